@@ -1,0 +1,63 @@
+"""The `onnx` delegate: ONNX Runtime, with each of its execution providers as a device.
+
+`edgetensor_onnx.sessions` and `edgetensor_onnx.executable` are public, for delegates built on a provider.
+"""
+
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from edgetensor.delegate import (
+    DTYPES,
+    Delegate,
+    Device,
+    Executable,
+    Interface,
+    Request,
+    Variant,
+    hookimpl,
+    missing,
+)
+from edgetensor_onnx import providers
+
+
+class OnnxDelegate(Delegate):
+    name = "onnx"
+    contract = 1
+    formats = reference_for = ("onnx",)
+    dtypes = tuple(DTYPES.keys() - {"int48"})
+    options = MappingProxyType({"int8": ("exact", "fast"), "provider_options": dict})
+
+    def versions(self) -> dict[str, str | None]:
+        self.packages = providers.engine_packages()
+        return super().versions()
+
+    def devices(self) -> Iterator[Device]:
+        problem = missing("onnxruntime", "onnxruntime") or missing("onnx", "onnx")
+        yield Device("cpu", "cpu", "ONNX Runtime", problem, fork_safe=True)
+        yield from () if problem else providers.devices_on_disk()
+
+    def probe(self) -> list[Device]:
+        cpu, *on_disk = self.devices()
+        return [cpu] if cpu.problem else [cpu, *providers.devices_in_engine(on_disk)]
+
+    def variants(self, device: Device, interface: Interface | None) -> list[Variant]:
+        quantized = interface and any("Linear" in name or "Integer" in name for name in interface.operators)
+        return [Variant({"int8": "fast"}, lossy=True)] if quantized and device.name == "cpu" else []
+
+    def compile(self, request: Request) -> Executable:
+        from edgetensor_onnx import sessions
+        from edgetensor_onnx.executable import executable_for
+
+        model, options = sessions.prepared(request, request.interface.inputs), sessions.options_for(request)
+        if request.device.name == "cpu":
+            return executable_for(sessions.create(model, options), request, request.interface)
+        provider = providers.provider_for(request.device.name)
+        session = sessions.create(model, options, provider, request.options.get("provider_options", {}))
+        executable = executable_for(session, request, request.interface)
+        executable.partition = sessions.partition_of(session)
+        return executable
+
+
+@hookimpl
+def edgetensor_delegates() -> list[Delegate]:
+    return [OnnxDelegate()]

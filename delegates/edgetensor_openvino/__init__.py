@@ -1,0 +1,78 @@
+"""The `openvino` delegate: ONNX, TFLite and OpenVINO IR models on Intel's CPU, GPU and NPU plugins."""
+
+import os
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from edgetensor.delegate import (
+    DTYPES,
+    Delegate,
+    Device,
+    Executable,
+    Format,
+    Interface,
+    Request,
+    Variant,
+    hookimpl,
+    missing,
+)
+from edgetensor_openvino.ir import IrFormat
+
+_KERNEL_DRIVERS = {"gpu": ("i915", "xe"), "npu": ("intel_vpu",)}
+
+
+class OpenVinoDelegate(Delegate):
+    name = "openvino"
+    contract = 1
+    formats = ("onnx", "tflite", "openvino")
+    reference_for = ("openvino",)
+    packages = ("openvino",)
+    dtypes = tuple(DTYPES.keys() - {"int48", "float64"})  # it would compute float64 as float32
+    options = MappingProxyType({"int8": ("exact", "fast"), "precision": ("f32", "bf16", "f16")})
+
+    def devices(self) -> Iterator[Device]:
+        return self._listing(
+            {kind for kind, drivers in _KERNEL_DRIVERS.items() if any(map(_has_device, drivers))}
+        )
+
+    def probe(self) -> Iterator[Device]:
+        if missing("openvino", "openvino"):
+            return self.devices()
+        from edgetensor_openvino.engine import core
+
+        return self._listing({name.partition(".")[0].lower() for name in core().available_devices})
+
+    def variants(self, device: Device, interface: Interface | None) -> Iterator[Variant]:
+        from edgetensor_openvino.engine import core
+
+        yield Variant({"int8": "fast"}, lossy=True)
+        capabilities = core().get_property(device.name.upper(), "OPTIMIZATION_CAPABILITIES")
+        for precision, capability in (("bf16", "BF16"), ("f16", "FP16")):
+            if capability in capabilities and device.name != "npu":
+                yield Variant({"precision": precision}, lossy=True)
+
+    def compile(self, request: Request) -> Executable:
+        from edgetensor_openvino.executable import OpenVinoExecutable
+
+        return OpenVinoExecutable(request)
+
+    def _listing(self, present: set[str]) -> Iterator[Device]:
+        problem = missing("openvino", "openvino")
+        yield Device("cpu", "cpu", "OpenVINO", problem)
+        yield Device("gpu", "gpu", "Intel GPU", problem if "gpu" in present else "no Intel GPU with a driver")
+        yield Device("npu", "npu", "Intel NPU", problem if "npu" in present else "no Intel NPU with a driver")
+
+
+def _has_device(driver: str) -> bool:
+    folder = f"/sys/bus/pci/drivers/{driver}"
+    return os.path.isdir(folder) and any(":" in name for name in os.listdir(folder))
+
+
+@hookimpl
+def edgetensor_delegates() -> list[Delegate]:
+    return [OpenVinoDelegate()]
+
+
+@hookimpl
+def edgetensor_formats() -> list[Format]:
+    return [IrFormat()]

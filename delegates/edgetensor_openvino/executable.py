@@ -1,0 +1,73 @@
+"""A model in an OpenVINO inference request. Its native tensors are `openvino.Tensor`s."""
+
+from typing import Any
+
+import numpy as np
+
+from edgetensor import InputError, ITensor, Tensor, TensorInfo
+from edgetensor.delegate import Executable, OperatorTime, Partition, Request
+from edgetensor_openvino.engine import TYPE_NAMES, compiled, engine
+
+_WIDE_INTEGERS = ("int64", "uint64", "uint32")
+
+
+class OpenVinoExecutable(Executable):
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.interface)
+        self._request = request
+        self._native_tensor = engine().Tensor
+        # Static shapes get faster kernels, so a dynamic batch is compiled as 1 until another arrives.
+        single = [info.with_batch_of_one() for info in self.inputs]
+        specialized = not self.stateful and single != list(self.inputs) and all(i.is_static for i in single)
+        self._only_shapes = [info.shape for info in single] if specialized else None
+        self._use(compiled(request, single if specialized else self.inputs))
+        if request.device.kind != "cpu":
+            self.partition = Partition(accelerated=1)  # a device takes the whole graph or refuses it
+
+    def to_native(self, tensor: ITensor) -> Any:
+        dtype, codes = tensor.info.dtype, tensor.raw
+        if dtype.name in _WIDE_INTEGERS and (codes.astype(np.int32) != codes).any():
+            raise InputError(f"input {tensor.info.name!r} exceeds 32 bits, which OpenVINO would truncate")
+        if dtype.is_numpy:
+            return self._native_tensor(codes, shared_memory=codes.flags.writeable and codes.size > 0)
+        native = self._native_tensor(getattr(engine().Type, TYPE_NAMES[dtype.name]), tensor.shape)
+        native.bytes_data[:] = Tensor.wrap(codes, tensor.info).packed().view(native.bytes_data.dtype)
+        return native
+
+    def from_native(self, native: Any, info: TensorInfo) -> Tensor:
+        if info.dtype.is_numpy:
+            return Tensor.wrap(native.data.copy(), info)
+        return Tensor.from_buffer(native.bytes_data.copy(), info.with_shape(tuple(native.shape)))
+
+    def execute(self, natives: list[Any]) -> list[Any]:
+        if self._only_shapes and [tuple(native.shape) for native in natives] != self._only_shapes:
+            self._use(compiled(self._request, self.inputs))
+            self._only_shapes = None
+        try:
+            self._call.set_input_tensors(dict(enumerate(natives)))
+            self._call.infer(share_outputs=True)
+        except RuntimeError as error:
+            if self._request.device.kind == "cpu" and not all(info.is_static for info in self.inputs):
+                raise InputError(f"the model cannot run on these inputs: {error}") from error
+            raise
+        return self._call.output_tensors  # type: ignore[no-any-return]
+
+    def reset(self) -> None:
+        self._call.reset_state()
+
+    def trim(self) -> None:
+        self._call = None
+        self._compiled.release_memory()
+        self._use(self._compiled)
+
+    def profile(self) -> list[OperatorTime]:
+        nodes = self._call.profiling_info if self._request.profile else []
+        ran = [node for node in nodes if node.status.name == "EXECUTED"]
+        return [OperatorTime(node.node_name, node.node_type, node.real_time.total_seconds()) for node in ran]
+
+    def close(self) -> None:
+        self._call = self._compiled = None
+
+    def _use(self, model: Any) -> None:
+        self._compiled: Any = model
+        self._call: Any = model.create_infer_request()

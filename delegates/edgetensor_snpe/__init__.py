@@ -1,0 +1,52 @@
+"""The `snpe` delegate: Qualcomm's Hexagon NPU through QNN, its emulator, and a stand-in for both."""
+
+import os
+import sys
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from edgetensor.delegate import Delegate, Device, Executable, Request, hookimpl, missing
+
+_PERFORMANCE_PROFILES = (
+    *("default", "balanced", "low_balanced", "burst", "high_performance", "sustained_high_performance"),
+    *("power_saver", "low_power_saver", "high_power_saver", "extreme_power_saver"),
+)
+_DEVICE_NODES = ("/dev/fastrpc-cdsp", "/dev/fastrpc-cdsp-secure", "/dev/adsprpc-smd")
+
+
+class SnpeDelegate(Delegate):
+    name = "snpe"
+    contract = 1
+    formats = ("onnx",)
+    packages = ("onnxruntime", "onnxruntime-qnn")
+    dtypes = ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32")
+    options = MappingProxyType(
+        {"chip": str, "performance": _PERFORMANCE_PROFILES, "buffers": ("auto", "float", "tf8", "tf16")}
+    )
+
+    def devices(self) -> Iterator[Device]:
+        no_engine = missing("onnxruntime", "onnxruntime") or missing("onnx", "onnx")
+        no_qnn = no_engine or missing("onnxruntime_qnn", "onnxruntime-qnn")
+        no_hexagon = (
+            None if any(map(os.path.exists, _DEVICE_NODES)) else f"no Hexagon device ({_DEVICE_NODES[0]})"
+        )
+        not_x86 = (
+            None if sys.platform == "linux" and os.uname().machine == "x86_64" else "it needs x86-64 Linux"
+        )
+        yield Device("npu", "npu", "Qualcomm Hexagon NPU", no_hexagon or no_qnn)
+        yield Device(
+            "emulator", "npu", "Qualcomm's Hexagon compiler and emulator", not_x86 or no_qnn, emulated=True
+        )
+        yield Device(
+            "stub", "npu", "the NPU's contract, computed on the CPU", no_engine, emulated=True, fork_safe=True
+        )
+
+    def compile(self, request: Request) -> Executable:
+        from edgetensor_snpe.executable import SnpeExecutable
+
+        return SnpeExecutable(request)
+
+
+@hookimpl
+def edgetensor_delegates() -> list[Delegate]:
+    return [SnpeDelegate()]

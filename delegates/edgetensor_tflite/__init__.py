@@ -1,0 +1,45 @@
+"""The `tflite` delegate: LiteRT or tflite-runtime, on the CPU or through a vendor's library."""
+
+from collections.abc import Iterator
+from types import MappingProxyType
+
+from edgetensor.delegate import (
+    DTYPES,
+    Delegate,
+    Device,
+    Executable,
+    Interface,
+    Request,
+    Variant,
+    hookimpl,
+    missing,
+)
+from edgetensor_tflite.accelerators import accelerator_devices
+
+
+class TFLiteDelegate(Delegate):
+    name = "tflite"
+    contract = 1
+    formats = reference_for = ("tflite",)
+    packages = ("ai-edge-litert", "tflite-runtime")
+    dtypes = tuple(DTYPES.keys() - {"int48"})
+    options = MappingProxyType({"kernels": ("xnnpack", "builtin", "reference"), "delegate_options": dict})
+
+    def devices(self) -> Iterator[Device]:
+        problem = missing("tflite_runtime", "tflite-runtime") and missing("ai_edge_litert", "ai-edge-litert")
+        yield Device("cpu", "cpu", "LiteRT with XNNPACK", problem, fork_safe=True)
+        for device in accelerator_devices():
+            yield device._replace(problem=device.problem or problem)
+
+    def variants(self, device: Device, interface: Interface | None) -> list[Variant]:
+        return [Variant({"kernels": "builtin"})] if device.name == "cpu" else []
+
+    def compile(self, request: Request) -> Executable:
+        from edgetensor_tflite.executable import TFLiteExecutable
+
+        return TFLiteExecutable(request)
+
+
+@hookimpl
+def edgetensor_delegates() -> list[Delegate]:
+    return [TFLiteDelegate()]

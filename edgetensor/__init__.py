@@ -1,0 +1,71 @@
+"""One tensor interface and one way to run a model, on whatever engine and accelerator a device has."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from edgetensor.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from edgetensor.bench.tuning import tune as tune
+    from edgetensor.errors import EdgeTensorError as EdgeTensorError
+    from edgetensor.errors import ExecutionError as ExecutionError
+    from edgetensor.errors import FileError as FileError
+    from edgetensor.errors import InputError as InputError
+    from edgetensor.errors import StateLostError as StateLostError
+    from edgetensor.errors import TargetError as TargetError
+    from edgetensor.errors import WorkerCrashError as WorkerCrashError
+    from edgetensor.errors import WorkerTimeoutError as WorkerTimeoutError
+    from edgetensor.runtime.host import devices as devices
+    from edgetensor.runtime.host import register as register
+    from edgetensor.runtime.host import unregister as unregister
+    from edgetensor.runtime.loading import load as load
+    from edgetensor.runtime.model import Model as Model
+    from edgetensor.runtime.model import Outputs as Outputs
+    from edgetensor.runtime.placement import Placement as Placement
+    from edgetensor.tensor.dtypes import DType as DType
+    from edgetensor.tensor.files import load_tensors as load_tensors
+    from edgetensor.tensor.files import save_tensors as save_tensors
+    from edgetensor.tensor.info import Role as Role
+    from edgetensor.tensor.info import TensorInfo as TensorInfo
+    from edgetensor.tensor.memory import Padding as Padding
+    from edgetensor.tensor.protocol import ITensor as ITensor
+    from edgetensor.tensor.quantization import Quantization as Quantization
+    from edgetensor.tensor.raw import load_raw as load_raw
+    from edgetensor.tensor.raw import save_raw as save_raw
+    from edgetensor.tensor.tensor import Tensor as Tensor
+    from edgetensor.tensor.tensor import quantize as quantize
+    from edgetensor.vision.frame import Frame as Frame
+    from edgetensor.vision.preprocess import Preprocess as Preprocess
+
+# Each name is imported on first use, so that an app pays only for what it needs.
+_MODULES = {
+    "bench.tuning": "tune",
+    "errors": "EdgeTensorError ExecutionError FileError InputError StateLostError TargetError WorkerCrashError WorkerTimeoutError",
+    "runtime.host": "devices register unregister",
+    "runtime.loading": "load",
+    "runtime.model": "Model Outputs",
+    "runtime.placement": "Placement",
+    "tensor.dtypes": "DType",
+    "tensor.files": "load_tensors save_tensors",
+    "tensor.info": "Role TensorInfo",
+    "tensor.memory": "Padding",
+    "tensor.protocol": "ITensor",
+    "tensor.quantization": "Quantization",
+    "tensor.raw": "load_raw save_raw",
+    "tensor.tensor": "Tensor quantize",
+    "vision.frame": "Frame",
+    "vision.preprocess": "Preprocess",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'edgetensor' has no attribute {name!r}")
+        value = globals()[name] = getattr(importlib.import_module(f"edgetensor.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from edgetensor.cli import main
+
+main(prog_name="edgetensor")

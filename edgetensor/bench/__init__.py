@@ -1,0 +1,24 @@
+"""Measuring, comparing and tuning models on this device. Each command is one of these functions."""
+
+from edgetensor.bench.comparing import Comparison, Tolerance, compare
+from edgetensor.bench.regressions import regressions
+from edgetensor.bench.report import write_report
+from edgetensor.bench.results import Results, Row
+from edgetensor.bench.running import Job, bench
+from edgetensor.bench.suites import read_suite
+from edgetensor.bench.tuning import Tuning, tune
+
+__all__ = [
+    "Comparison",
+    "Job",
+    "Results",
+    "Row",
+    "Tolerance",
+    "Tuning",
+    "bench",
+    "compare",
+    "read_suite",
+    "regressions",
+    "tune",
+    "write_report",
+]

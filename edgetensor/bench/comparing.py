@@ -1,0 +1,177 @@
+"""`compare`: how far two targets, two models, or a model and saved outputs agree."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgetensor.bench.samples import Samples, SampleSource, as_argument, samples_for
+from edgetensor.disk import PathLike
+from edgetensor.errors import FileError, InputError
+from edgetensor.formats.file import ModelFile
+from edgetensor.formats.opening import ModelSource
+from edgetensor.runtime.agreement import GROSS_DB, Agreement, Runs, measure
+from edgetensor.runtime.loading import load, read_model
+from edgetensor.runtime.model import Model
+from edgetensor.tensor.files import load_tensors
+from edgetensor.tensor.tensor import Tensor
+
+_LAYER_SAMPLES = 8  # every layer of every sample is held in memory
+_PARTED_DB, _CLIFF_DB, _ROUNDING_DB = 20.0, 30.0, 80.0
+
+
+class Tolerance(NamedTuple):
+    min_snr: float = GROSS_DB
+    max_error: float = math.inf
+    max_steps: float = math.inf
+    min_top1: float = 0.0
+    max_accuracy_drop: float = 1.0
+
+
+class Comparison(NamedTuple):
+    """The first side is taken as right."""
+
+    sides: tuple[str, str]
+    samples: int
+    real_samples: bool
+    outputs: list[Agreement]
+    accuracy: tuple[float, float] | None
+    layers: list[Agreement]
+
+    @property
+    def first_difference(self) -> Agreement | None:
+        """The first layer that is far off or, if none is, the first that falls far below those before it."""
+        layers = [layer for layer in self.layers if layer.informative and (layer.max_steps or 2) > 1.001]
+        if far := [layer for layer in layers if layer.snr < _PARTED_DB]:
+            return far[0]
+        level = _ROUNDING_DB
+        for layer in layers:
+            if layer.snr < level - _CLIFF_DB:
+                return layer
+            level = min(level, layer.snr)
+        return None
+
+    def failures(self, tolerance: Tolerance = Tolerance()) -> list[str]:  # noqa: B008
+        """Each tolerance that is not met, with the figure that would have passed."""
+        found = [f"{o.name}: {failure}" for o in self.outputs for failure in self._failures_of(o, tolerance)]
+        if (
+            self.accuracy
+            and (drop := self.accuracy[0] - self.accuracy[1]) > tolerance.max_accuracy_drop + 1e-9
+        ):
+            found.append(f"accuracy drops by {drop:.4g}, more than {tolerance.max_accuracy_drop:g}")
+        return found
+
+    def _failures_of(self, output: Agreement, tolerance: Tolerance) -> Iterator[str]:
+        if (snr := output.decibels(real=self.real_samples)) < tolerance.min_snr:
+            yield f"signal-to-noise is {snr:.1f} dB, under {tolerance.min_snr:g}"
+        if output.max_error > tolerance.max_error:
+            yield f"the largest error is {output.max_error:.4g}, over {tolerance.max_error:g}"
+        if output.max_steps is not None and round(output.max_steps, 2) > tolerance.max_steps:
+            yield f"the largest error is {output.max_steps:.4g} steps, over {tolerance.max_steps:g}"
+        if output.top1 is not None and output.top1 < tolerance.min_top1:
+            yield f"top-1 agreement is {output.top1:.4g}, under {tolerance.min_top1:g}"
+
+
+def compare(
+    model: ModelSource,
+    other: ModelSource | None = None,
+    *,
+    targets: Sequence[str] = (),
+    expected: PathLike | None = None,
+    samples: SampleSource = None,
+    layers: bool = False,
+    **settings: Any,
+) -> Comparison:
+    """Compare a model on two targets, on one target and the CPU, with `other`, or with `expected` outputs.
+
+    `settings` are `load`'s. Its `options` apply to the second side.
+    """
+    if (
+        len(targets) > (1 if expected else 2)
+        or (expected and (other or layers))
+        or not (other or targets or expected)
+    ):
+        raise InputError(
+            "compare takes one or two targets, two models, or one model and its expected outputs"
+        )
+    if expected and samples is None:
+        raise InputError("saved outputs need the samples that they came from")
+    files = read_model(model), read_model(model if other is None else other)
+    names = ["cpu", "cpu", *targets][-2:] if other is None or len(targets) != 1 else [targets[0]] * 2
+    second = _Side(files[1], names[1], settings)
+    if expected:
+        inputs = samples_for(list(second.model.inputs), samples)
+        actual = second.run(inputs)
+        return _comparison((str(expected), second.name), inputs, _saved(expected, actual), actual, [])
+    first = _Side(files[0], names[0], settings | {"options": None})
+    if (len(first.model.inputs), len(first.model.outputs)) != (
+        len(second.model.inputs),
+        len(second.model.outputs),
+    ):
+        raise InputError(f"{files[0].name} and {files[1].name} have different numbers of inputs or outputs")
+    # Probes must fit a quantized side's range. Samples are read unquantized, so that its rounding counts.
+    plain, coarse = sorted((first, second), key=lambda side: any(i.quantization for i in side.model.inputs))
+    inputs = samples_for(list((coarse if samples is None else plain).model.inputs), samples)
+    by_layer = _measure_layers(first, second, inputs) if layers else []
+    return _comparison((first.name, second.name), inputs, first.run(inputs), second.run(inputs), by_layer)
+
+
+class _Side:
+    def __init__(self, file: ModelFile, target: str, settings: Mapping[str, Any]) -> None:
+        self._file, self._settings = file, settings
+        self.model: Model = load(
+            file, target, verify=False, **settings
+        )  # a wrong target must load, to be seen
+        placement = self.model.placement
+        self.name = f"{file.name} on {placement.target}" + " (emulated)" * placement.emulated
+
+    def run(self, samples: Samples) -> list[list[Tensor]]:
+        return [list(self.model.run(as_argument(tensors))) for tensors in samples.inputs]
+
+    def with_layers(self) -> "_Side":
+        return _Side(
+            self._file.with_layers(self._settings.get("signature")),
+            self.model.placement.target,
+            self._settings,
+        )
+
+
+def _comparison(
+    sides: tuple[str, str], samples: Samples, expected: Runs, actual: Runs, layers: list[Agreement]
+) -> Comparison:
+    before, after = samples.accuracy(expected), samples.accuracy(actual)
+    accuracy = None if before is None or after is None else (before, after)
+    return Comparison(sides, len(samples.inputs), samples.real, measure(expected, actual), accuracy, layers)
+
+
+def _measure_layers(first: _Side, second: _Side, samples: Samples) -> list[Agreement]:
+    few = samples._replace(inputs=samples.inputs[:_LAYER_SAMPLES])
+    expected, actual = (
+        [{t.name: t for t in run} for run in side.with_layers().run(few)] for side in (first, second)
+    )
+    shared = [name for name in expected[0] if name in actual[0]]
+    if not shared:
+        raise InputError("the two models share no tensor names, so their layers cannot be paired")
+    return measure(*([[run[name] for name in shared] for run in runs] for runs in (expected, actual)))
+
+
+def _saved(path: PathLike, actual: Runs) -> Runs:
+    """Each output's samples lie one after another, as `edgetensor run --output` writes a batch."""
+    saved = load_tensors(path)
+    columns = []
+    for column in zip(*actual, strict=True):
+        name, sizes = column[0].name, [tensor.size for tensor in column]
+        stored = next(iter(saved.values())) if len(saved) == len(actual[0]) == 1 else saved.get(name)
+        if stored is None or stored.size != sum(sizes):
+            found = {key: tensor.shape for key, tensor in saved.items()}
+            raise FileError(f"{path} needs {len(column)} of {column[0].info}; it has {found}")
+        if (
+            stored.dtype is column[0].dtype and not stored.is_quantized
+        ):  # codes, as the engine alone gives them
+            stored = Tensor(stored.raw, quantization=column[0].quantization)
+        parts = np.split(stored.numpy().ravel(), np.cumsum(sizes)[:-1])
+        columns.append(
+            [Tensor(part.reshape(like.shape), name=name) for part, like in zip(parts, column, strict=True)]
+        )
+    return list(zip(*columns, strict=True))

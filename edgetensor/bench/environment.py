@@ -1,0 +1,41 @@
+"""A record of the device that results come from."""
+
+import platform
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from edgetensor.runtime import installed, machine
+from edgetensor.runtime.host import host
+
+
+def describe_device(name: str | None = None) -> dict[str, Any]:
+    details = machine.cpu_details()
+    board = _read(Path("/proc/device-tree/model"))
+    cpu = details.get("model name") or " ".join([platform.machine(), details.get("CPU part", "")]).strip()
+    versions = installed.versions(["edgetensor", "numpy"])
+    for delegate in host().delegates.values():
+        versions |= delegate.versions()
+    return {
+        "name": name or board or cpu,
+        "cpu": cpu,
+        "cores": machine.cores(),
+        "governor": _read(Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")),
+        "temperature_c": temperature(),
+        "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "versions": {"python": platform.python_version()} | {k: v for k, v in versions.items() if v},
+        "measured_at": datetime.now(UTC).isoformat(timespec="seconds"),
+    }
+
+
+def temperature() -> float | None:
+    """Of the hottest thermal zone."""
+    readings = map(_read, Path("/sys/class/thermal").glob("thermal_zone*/temp"))
+    return max((int(reading) / 1000 for reading in readings if reading and reading.isdigit()), default=None)
+
+
+def _read(path: Path) -> str | None:
+    with suppress(OSError):
+        return path.read_text(errors="replace").strip("\0\n ")
+    return None

@@ -1,0 +1,52 @@
+"""Benchmark suites: a TOML file of models and how to measure them."""
+
+import os
+from typing import Any
+
+from edgetensor.bench.running import Job
+from edgetensor.disk import PathLike, read_toml
+from edgetensor.errors import FileError
+
+_NUMBER = (int, float)
+_KINDS: dict[str, tuple[Any, str]] = {
+    "path": (str, "text"),
+    "samples": (str, "text"),
+    "signature": (str, "text"),
+    "targets": ((str, list), "a list of names"),
+    "threads": ((int, list), "a list of numbers"),
+    "shapes": ((dict, list), "a table of shapes"),
+    "options": (dict, "a table"),
+    "profile": (bool, "true or false"),
+    **dict.fromkeys(("seconds", "rate", "timeout"), (_NUMBER, "a number")),
+}
+
+
+def read_suite(path: PathLike) -> list[Job]:
+    """Keys at the top apply to every [[model]]. Paths are relative to the suite's folder."""
+    shared = read_toml(path)
+    models = shared.pop("model", None)
+    if not isinstance(models, list) or not models or not all(isinstance(model, dict) for model in models):
+        raise FileError(
+            f'{path} needs at least one [[model]] table, with a line such as path = "model.tflite"'
+        )
+    return [
+        _job(shared | model, f"model {number} in {path}", os.path.dirname(path))
+        for number, model in enumerate(models, 1)
+    ]
+
+
+def _job(table: dict[str, Any], where: str, folder: str) -> Job:
+    for key, value in table.items():
+        if key not in _KINDS:
+            raise FileError(f"{where} has the unknown key {key!r}; the keys are {', '.join(_KINDS)}")
+        if not isinstance(value, _KINDS[key][0]):
+            raise FileError(f"{where}: {key} must be {_KINDS[key][1]}, not {value!r}")
+    if "path" not in table:
+        raise FileError(f"{where} has no path")
+    paths = {
+        key: os.path.join(folder, os.path.expanduser(table[key]))
+        for key in ("path", "samples")
+        if key in table
+    }
+    settings = table | paths
+    return Job(settings.pop("path"), **settings)

@@ -1,0 +1,196 @@
+"""`tune`: finding the fastest way to run a model here that is still right."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+from edgetensor.bench.racing import race
+from edgetensor.bench.samples import Samples, SampleSource, as_argument, samples_for
+from edgetensor.errors import FileError, InputError
+from edgetensor.formats.opening import ModelSource
+from edgetensor.runtime import cache, machine, tuned
+from edgetensor.runtime.agreement import Runs, measure
+from edgetensor.runtime.candidates import Finder, reference_for
+from edgetensor.runtime.contract import Executable
+from edgetensor.runtime.interfaces import disagreement
+from edgetensor.runtime.loading import read_model
+from edgetensor.runtime.request import Request
+from edgetensor.runtime.serving import Server
+from edgetensor.runtime.settings import Settings
+from edgetensor.runtime.starting import start
+
+_CLEAR_WIN = 1.1
+_LEAST_DB, _LEAST_POOLED_DB = 20.0, 15.0
+_LEAST_TOP1, _LEAST_LOSSY_TOP1, _MOST_ACCURACY_DROP = 0.97, 0.99, 0.01
+_LEAST_SAMPLES_FOR_LOSSY = 8
+_VERIFIED_ON = 32  # samples; the stricter judgement here uses them all
+
+
+class Entry(NamedTuple):
+    target: str
+    threads: int
+    options: dict[str, Any]
+    milliseconds: float | None
+    dropped: str | None  # why it could not win
+
+
+class Tuning(NamedTuple):
+    winner: Entry
+    default: Entry
+    entries: list[Entry]
+
+    @property
+    def speedup(self) -> float:
+        return (self.default.milliseconds or 1) / (self.winner.milliseconds or 1)
+
+
+@dataclass(eq=False)
+class _Runner:
+    request: Request
+    lossy: bool = False
+    executable: Executable = field(init=False)
+    seconds: float = math.inf
+    dropped: str | None = None
+
+    @property
+    def entry(self) -> Entry:
+        milliseconds = self.seconds * 1e3 if self.seconds < math.inf else None
+        return Entry(
+            self.request.device.target,
+            self.request.threads,
+            dict(self.request.options),
+            milliseconds,
+            self.dropped,
+        )
+
+
+def tune(
+    model: ModelSource,
+    samples: SampleSource = None,
+    *,
+    signature: str | None = None,
+    shapes: Mapping[str, Sequence[int]] | Sequence[int] | None = None,
+) -> Tuning:
+    """Race targets, thread counts and variants, and record the winner for plain `load` to use.
+
+    `samples` is a tensor file or a list of inputs. Without real ones, no lossy variant can win.
+    """
+    settings = Settings(signature=signature, shapes=shapes or ())
+    finder = Finder(read_model(model), settings)
+    with ExitStack() as stack:
+        server = Server([finder.request(device) for device in finder.automatic()], settings)
+        stack.callback(server.close)
+        default = _Runner(server.serving.request)
+        default.executable = server.serving.executable
+        inputs = samples_for(default.executable.inputs, samples)
+        judge = _Judge(default, settings, inputs, stack)
+        runners = [default, *map(judge.admit, _challengers(finder, default.request))]
+        racing = [runner for runner in runners if not runner.dropped]
+        winner = _fastest(racing, inputs, rounds=5)
+        if winner is not default:  # a second look, so that one lucky race cannot unseat the default
+            winner = _fastest([default, winner], inputs, rounds=9)
+    if not tuned.record(winner.request):
+        raise FileError(
+            f"cannot record the result in {cache.folder()}; point EDGETENSOR_CACHE at a writable folder"
+        )
+    entries = [runner.entry for runner in sorted(runners, key=lambda runner: runner.seconds)]
+    return Tuning(winner.entry, default.entry, entries)
+
+
+def _challengers(finder: Finder, default: Request) -> Iterator[_Runner]:
+    cores = machine.cores()
+    thread_counts = sorted({cores, *(count for count in (1, 2, 4) if count < cores)})
+    for device in finder.every_device(probe=True):
+        plain = finder.request(device)
+        if device.emulated or plain.device.problem:
+            continue
+        for options, lossy in [({}, False), *plain.delegate.variants(device, finder.interface)]:
+            for threads in thread_counts if device.kind == "cpu" else [plain.threads]:
+                if (device.target, threads, options) != (
+                    default.device.target,
+                    default.threads,
+                    default.options,
+                ):
+                    yield _Runner(replace(plain, threads=threads, options=options), lossy)
+
+
+def _fastest(runners: Sequence[_Runner], samples: Samples, *, rounds: int) -> _Runner:
+    """The first, unless it is clearly beaten."""
+    calls = [partial(runner.executable.run, samples.inputs[0]) for runner in runners]
+    for runner, seconds in zip(runners, race(calls, rounds=rounds, turn=0.04), strict=True):
+        runner.seconds = seconds
+    best = min(runners, key=lambda runner: runner.seconds)
+    return best if best.seconds * _CLEAR_WIN < runners[0].seconds else runners[0]
+
+
+class _Judge:
+    """Starts challengers, and drops those that disagree with the reference."""
+
+    def __init__(self, default: _Runner, settings: Settings, samples: Samples, stack: ExitStack) -> None:
+        self._default, self._settings, self._samples, self._stack = (
+            default.executable,
+            settings,
+            samples,
+            stack,
+        )
+        self._verdicts: dict[str, str | None] = {default.request.fingerprint: None}  # threads do not matter
+        reference, truth = reference_for(default.request), default.executable
+        if reference and reference.device.usable:
+            truth = start(reference, settings).executable
+            stack.callback(truth.close)
+        try:
+            self._expected = self._answers(truth)
+        except InputError as error:
+            raise (
+                error if samples.real else InputError(f"{error}. Give tune real samples, or shapes")
+            ) from None
+
+    def admit(self, runner: _Runner) -> _Runner:
+        key = runner.request.fingerprint
+        if runner.lossy and not (self._samples.real and len(self._expected) >= _LEAST_SAMPLES_FOR_LOSSY):
+            self._verdicts[key] = f"lossy, so it needs at least {_LEAST_SAMPLES_FOR_LOSSY} real samples"
+        if not self._verdicts.get(key):
+            proof = (
+                self._samples.inputs[:_VERIFIED_ON]
+                if self._samples.real and key not in self._verdicts
+                else []
+            )
+            try:
+                runner.executable = start(
+                    runner.request, self._settings._replace(verify=list(map(as_argument, proof)) or True)
+                ).executable
+                self._stack.callback(runner.executable.close)
+                if key not in self._verdicts:
+                    self._verdicts[key] = self._objection(runner)
+            except Exception as error:
+                self._verdicts[key] = str(error)
+        runner.dropped = self._verdicts[key]
+        return runner
+
+    def _answers(self, executable: Executable) -> Runs:
+        return [executable.run(tensors) for tensors in self._samples.inputs]
+
+    def _objection(self, runner: _Runner) -> str | None:
+        if [info.shape for info in runner.executable.inputs] != [info.shape for info in self._default.inputs]:
+            return "it would change the model's input shapes; pin them with shapes="
+        if reason := disagreement(self._default.outputs, runner.executable.outputs):
+            return f"its outputs differ: {reason}"
+        actual, real = self._answers(runner.executable), self._samples.real
+        before, after = self._samples.accuracy(self._expected), self._samples.accuracy(actual)
+        if before is not None and after is not None and before - after > _MOST_ACCURACY_DROP:
+            return f"its accuracy is {after:.1%}, against the reference's {before:.1%}"
+        results = measure(self._expected, actual)
+        if not any(result.informative for result in results) and any(result.max_error for result in results):
+            return "these inputs cannot show that it is right; give real samples"
+        least_top1 = _LEAST_LOSSY_TOP1 if runner.lossy and before is None else _LEAST_TOP1
+        for result in (result for result in results if result.informative):
+            if result.median_snr < _LEAST_DB or result.decibels(real=real) < _LEAST_POOLED_DB:
+                return f"{result.name!r} has only {result.decibels(real=real):.1f} dB signal-to-noise"
+            if real and result.top1 is not None and result.top1 < least_top1:
+                return (
+                    f"{result.name!r} picks the reference's top class for only {result.top1:.1%} of samples"
+                )
+        return None

@@ -1,0 +1,35 @@
+"""The command line. Each command is a module here, imported only when it is used."""
+
+import importlib
+from typing import Any
+
+import click
+
+from edgetensor.cli.terminal import complain
+from edgetensor.errors import EdgeTensorError
+from edgetensor.version import __version__
+
+_COMMANDS = ["devices", "inspect", "run", "bench", "compare", "tune", "report"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EdgeTensorError as error:
+            complain(error)
+            ctx.exit(1)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="edgetensor")
+def main() -> None:
+    """Run, check and benchmark models on this device's CPU and accelerators."""

@@ -1,0 +1,79 @@
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from edgetensor.bench import Comparison, Tolerance, compare
+from edgetensor.bench.columns import figure
+from edgetensor.cli import options
+from edgetensor.cli.terminal import complain, say, say_json, say_table
+from edgetensor.runtime.agreement import Agreement
+
+
+@click.command("compare")
+@click.argument("model")
+@click.argument("other", required=False)
+@options.targets("Give two, or one to compare with the CPU.")
+@click.option(
+    "--expected", metavar="FILE", help="Saved outputs for --samples, such as `run --output` writes."
+)
+@click.option("--layers", is_flag=True, help="Name the first tensor where the two part.")
+@click.option("--min-snr", type=float, metavar="DB", help="The least signal-to-noise. [default: 6]")
+@click.option("--max-error", type=float, help="The largest error in real values.")
+@click.option("--max-steps", type=float, help="The largest error in quantization steps.")
+@click.option(
+    "--min-top1", type=click.FloatRange(0, 1), help="The least share of samples with the same top class."
+)
+@click.option(
+    "--max-accuracy-drop", type=click.FloatRange(0, 1), help="0.01 is one point. Needs labelled samples."
+)
+@options.samples
+@options.signature
+@options.shapes
+@options.delegate_options
+@options.as_json
+def command(model: str, other: str | None, as_json: bool, **given: Any) -> None:
+    """Check that two targets, or two models, give the same answers.
+
+    The first is taken as right, and --option applies to the second. The exit status is 1 if a tolerance
+    is not met.
+    """
+    limits = {key: given.pop(key) for key in Tolerance._fields}
+    comparison = compare(model, other, **given)
+    failures = comparison.failures(
+        Tolerance(**{key: value for key, value in limits.items() if value is not None})
+    )
+    if as_json:
+        lists = {
+            key: [entry._asdict() for entry in getattr(comparison, key)] for key in ("outputs", "layers")
+        }
+        first = comparison.first_difference
+        say_json(
+            comparison._asdict() | lists | {"first_difference": first and first.name, "failures": failures}
+        )
+    else:
+        _show(comparison)
+    if failures:
+        complain("; ".join(failures))
+        raise click.exceptions.Exit(1)
+
+
+def _show(comparison: Comparison) -> None:
+    kind = "samples" if comparison.real_samples else "synthetic probes"
+    say(f"{comparison.sides[1]}, against {comparison.sides[0]}, on {comparison.samples} {kind}")
+    _show_agreements("output", comparison.outputs)
+    if comparison.accuracy:
+        say(f"accuracy: {comparison.accuracy[1]:.1%}, against {comparison.accuracy[0]:.1%}")
+    if comparison.layers:
+        say()
+        _show_agreements("layer", comparison.layers)
+        first = comparison.first_difference
+        say(f"they first part at {first.name!r} ({first.snr:.1f} dB)" if first else "no layer parts")
+
+
+def _show_agreements(title: str, results: Sequence[Agreement]) -> None:
+    rows = (
+        (r.name, *map(figure, (r.snr, r.median_snr, r.max_error, r.max_steps)), figure(r.top1, ".1%"))
+        for r in results
+    )
+    say_table((title, "SNR dB", "median dB", "max error", "in steps", "same top-1"), rows)

@@ -1,0 +1,29 @@
+import click
+
+from edgetensor.bench import Results, regressions, write_report
+from edgetensor.cli import options
+from edgetensor.cli.terminal import complain, say, say_json
+
+
+@click.command("report")
+@click.argument("results", nargs=-1, required=True, metavar="RESULTS.json...")
+@click.option(
+    "--output", "-o", metavar="FILE", default="report.html", show_default=True, help="The page to write."
+)
+@click.option(
+    "--baseline", metavar="OLD.json", help="Exit with 1 if a row got worse, beyond the measured noise."
+)
+@options.as_json
+def command(results: tuple[str, ...], output: str, baseline: str | None, as_json: bool) -> None:
+    """Set `bench` results from one or many devices side by side, on one page."""
+    runs = [Results.load(path) for path in results]
+    worse = []
+    if baseline:
+        old = Results.load(baseline)
+        worse = [change for run in runs for change in regressions(old, run)]
+        runs.append(Results(old.device | {"name": f"{old.device.get('name')} (baseline)"}, old.rows))
+    write_report(runs, output, worse)
+    say_json({"report": output, "regressions": worse}) if as_json else say(f"wrote {output}")
+    if worse:
+        complain("\n  ".join(["worse than the baseline:", *worse]))
+        raise click.exceptions.Exit(1)

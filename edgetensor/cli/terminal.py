@@ -1,0 +1,80 @@
+"""Printing. Names come from models and files, so none may act as markup or as a control code."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+
+def inert(text: object) -> str:
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: object = "") -> None:
+    click.echo(inert(text), file=sys.stdout)
+
+
+def complain(problem: object) -> None:
+    click.echo(f"error: {inert(problem)}", file=sys.stderr)
+
+
+def say_json(data: Any) -> None:
+    try:
+        click.echo(json.dumps(data, allow_nan=False), file=sys.stdout)
+    except ValueError:
+        say_json(_spelled_out(data))
+
+
+def _spelled_out(data: Any) -> Any:
+    """JSON has no numbers for infinity and NaN, so they become "inf", "-inf" and "nan"."""
+    if isinstance(data, Mapping):
+        return {key: _spelled_out(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(_spelled_out, data))
+    return str(data) if isinstance(data, float) and not math.isfinite(data) else data
+
+
+def say_table(titles: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(
+        *(Column(Text(title), overflow="fold") for title in titles),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        show_edge=False,
+        collapse_padding=True,
+    )
+    for row in rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+@contextmanager
+def progress(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on stderr, if that is a terminal. Tell it what comes next, how many are done, and of how many."""
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda description, done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    # Few refreshes, so that drawing does not disturb a benchmark.
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        refresh_per_second=2,
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda description, done, total: bar.update(
+            task, description=inert(description), completed=done, total=total
+        )

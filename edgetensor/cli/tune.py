@@ -1,0 +1,42 @@
+from typing import Any
+
+import click
+
+from edgetensor.bench import tune
+from edgetensor.bench.columns import figure
+from edgetensor.bench.tuning import Entry
+from edgetensor.cli import options
+from edgetensor.cli.terminal import say, say_json, say_table
+
+
+@click.command("tune")
+@click.argument("model")
+@options.samples
+@options.signature
+@options.shapes
+@options.as_json
+def command(model: str, as_json: bool, **given: Any) -> None:
+    """Find the fastest right way to run MODEL here, and make it the default.
+
+    Plain `et.load` and `edgetensor run` use the result until the model, the machine or an engine changes.
+    Lossy modes compete only with --samples.
+    """
+    tuning = tune(model, **given)
+    if as_json:
+        named = {
+            "winner": tuning.winner._asdict(),
+            "default": tuning.default._asdict(),
+            "speedup": tuning.speedup,
+        }
+        return say_json(named | {"entries": [entry._asdict() for entry in tuning.entries]})
+    rows = (
+        (_name(entry), entry.threads, figure(entry.milliseconds), entry.dropped or "")
+        for entry in tuning.entries
+    )
+    say_table(("target", "threads", "ms", "dropped because"), rows)
+    outcome = "the default stays" if tuning.winner == tuning.default else f"{tuning.speedup:.2f}x the default"
+    return say(f"\nrecorded {_name(tuning.winner)} with {tuning.winner.threads} thread(s): {outcome}")
+
+
+def _name(entry: Entry) -> str:
+    return " ".join([entry.target, *(f"{key}={value}" for key, value in entry.options.items())])

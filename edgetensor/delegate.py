@@ -1,0 +1,41 @@
+"""All that a delegate needs from the host. See docs/writing-a-delegate.md."""
+
+from edgetensor.configs import config_files
+from edgetensor.disk import read_toml
+from edgetensor.formats.file import Format, Interface, ModelFile
+from edgetensor.runtime.chatter import quiet
+from edgetensor.runtime.contract import (
+    CONTRACT_VERSION,
+    Delegate,
+    Device,
+    Executable,
+    OperatorTime,
+    Partition,
+    Variant,
+)
+from edgetensor.runtime.host import hookimpl
+from edgetensor.runtime.installed import distributions, missing
+from edgetensor.runtime.request import Request
+from edgetensor.tensor.dtypes import DTYPES, Array
+
+__all__ = [
+    "CONTRACT_VERSION",
+    "DTYPES",
+    "Array",
+    "Delegate",
+    "Device",
+    "Executable",
+    "Format",
+    "Interface",
+    "ModelFile",
+    "OperatorTime",
+    "Partition",
+    "Request",
+    "Variant",
+    "config_files",
+    "distributions",
+    "hookimpl",
+    "missing",
+    "quiet",
+    "read_toml",
+]

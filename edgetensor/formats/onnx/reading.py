@@ -1,0 +1,94 @@
+"""The interface and the graph of an ONNX model."""
+
+import onnx
+
+from edgetensor.formats.file import Interface, ModelFile
+from edgetensor.formats.graph import Graph, Node, with_image_layout
+from edgetensor.formats.onnx.encodings import with_encoding
+from edgetensor.formats.onnx.protos import Wiring, captured, operator, parse
+from edgetensor.tensor.dtypes import DTYPES
+from edgetensor.tensor.info import Role, TensorInfo
+
+_RESPELLED = {
+    "float": "float32",
+    "double": "float64",
+    "float8e4m3fn": "float8_e4m3fn",
+    "float8e5m2": "float8_e5m2",
+}
+
+
+def interface_of(file: ModelFile) -> Interface:
+    graph = parse(file).graph
+    wiring = Wiring(graph)
+    nodes = _nodes(graph, wiring)
+
+    def edge(value: onnx.ValueInfoProto, role: Role) -> TensorInfo:
+        if (info := _info(value)) is None:
+            kind = value.type.WhichOneof("value") or "an unknown type"
+            held = _type_name(value.type.tensor_type.elem_type) if kind == "tensor_type" else kind
+            raise ValueError(f"{value.name!r} holds {held}, and only tensors of numbers are supported")
+        return with_encoding(info.replace(roles=role), wiring)
+
+    inputs = (edge(value, Role.INPUT) for value in graph.input if value.name not in wiring.constants)
+    return Interface(
+        inputs=tuple(with_image_layout(info, nodes) for info in inputs),
+        outputs=tuple(edge(value, Role.OUTPUT) for value in graph.output),
+        operators=tuple(dict.fromkeys(node.operator for node in nodes)),
+    )
+
+
+def graph_of(file: ModelFile) -> Graph:
+    graph = with_inferred_shapes(parse(file)).graph
+    wiring = Wiring(graph)
+    infos = {v.name: info for v in (*graph.value_info, *graph.input, *graph.output) if (info := _info(v))}
+    roles = {value.name: Role.INPUT for value in graph.input}
+    for name, tensor in wiring.constants.items():
+        roles[name] = Role.CONSTANT
+        if _type_name(tensor.data_type) in DTYPES:
+            infos[name] = TensorInfo(tensor.dims, _type_name(tensor.data_type), name=name)
+    for value in graph.output:
+        roles[value.name] = roles.get(value.name, Role.NONE) | Role.OUTPUT
+    return Graph(_nodes(graph, wiring), {name: with_encoding(i, wiring) for name, i in infos.items()}, roles)
+
+
+def with_inferred_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
+    try:
+        return onnx.shape_inference.infer_shapes(model)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError) as error:
+        raise ValueError(str(error)) from error
+
+
+def _nodes(graph: onnx.GraphProto, wiring: Wiring) -> list[Node]:
+    outer = {*wiring.producers, *wiring.constants, *(value.name for value in graph.input)}
+    return [
+        Node(
+            _text(node.name) or f"{node.op_type}_{position}",
+            _text(operator(node)),
+            tuple(map(_text, (*node.input, *sorted(captured(node) & outer)))),
+            tuple(map(_text, node.output)),
+        )
+        for position, node in enumerate(graph.node)
+    ]
+
+
+def _info(value: onnx.ValueInfoProto) -> TensorInfo | None:
+    tensor = value.type.tensor_type
+    if _type_name(tensor.elem_type) not in DTYPES:
+        return None
+    lengths = [
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in tensor.shape.dim
+    ]
+    shape = lengths if tensor.HasField("shape") else None
+    return TensorInfo(shape, _type_name(tensor.elem_type), name=_text(value.name))
+
+
+def _type_name(number: int) -> str:
+    types = onnx.TensorProto.DataType
+    name = types.Name(number).lower() if number in types.values() else f"type {number}"
+    return _RESPELLED.get(name, name)
+
+
+def _text(name: str | bytes) -> str:
+    if isinstance(name, bytes):  # protobuf's way of returning a string that is not UTF-8
+        raise ValueError(f"the name {name!r} is not text")
+    return name

@@ -1,0 +1,83 @@
+"""Lossless edits to an ONNX model."""
+
+from collections.abc import Sequence
+
+import onnx
+
+from edgetensor.formats.file import ModelFile
+from edgetensor.formats.onnx.protos import Wiring, captured, operator, parse
+from edgetensor.formats.onnx.reading import with_inferred_shapes
+from edgetensor.formats.onnx.unsigned import make_activations_unsigned, unshare_weights
+from edgetensor.tensor.info import TensorInfo
+
+_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
+_FUSED_BEFORE_QUANTIZING = {"Relu", "Clip", "Min", "Max", "Add"}
+
+
+def prepared(file: ModelFile, inputs: Sequence[TensorInfo]) -> bytes:
+    model = parse(file)
+    _make_weights_constant(model)
+    make_activations_unsigned(model)
+    unshare_weights(model)
+    _pin(model.graph, inputs)
+    return model.SerializeToString()
+
+
+def with_layers(file: ModelFile) -> bytes:
+    """Float activations only, and none that an engine fuses away: exposing those would change the arithmetic."""
+    model = with_inferred_shapes(parse(file))
+    graph, wiring = model.graph, Wiring(model.graph)
+    typed = {v.name: v for v in graph.value_info if v.type.tensor_type.elem_type in _FLOATS}
+    outputs = {value.name: value for value in graph.output}
+    varying = {value.name for value in graph.input} - wiring.constants.keys()
+    layers = {}
+    for node in graph.node:
+        if varying & {*node.input, *captured(node)}:
+            varying.update(node.output)
+            shown = [
+                name
+                for name in node.output
+                if name in outputs or (name in typed and not _fused(name, wiring))
+            ]
+            layers.update({name: outputs.get(name) or typed[name] for name in shown})
+    values = [
+        onnx.ValueInfoProto.FromString(value.SerializeToString()) for value in (layers | outputs).values()
+    ]
+    del graph.output[:]
+    graph.output.extend(values)
+    return model.SerializeToString()
+
+
+def _fused(name: str, wiring: Wiring) -> bool:
+    """Whether the tensor only leads to a QuantizeLinear, through operators that engines fold into it."""
+    readers = [node for node, _ in wiring.readers[name]]
+    if len(readers) != 1:
+        return False
+    producer, kind = wiring.producers[name], operator(readers[0])
+    if operator(producer) == "DequantizeLinear":
+        return False
+    return kind == "QuantizeLinear" or (
+        kind in _FUSED_BEFORE_QUANTIZING and _fused(readers[0].output[0], wiring)
+    )
+
+
+def _make_weights_constant(model: onnx.ModelProto) -> None:
+    """A weight that is also listed as an input could be overridden, so engines would not fold or pack it."""
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    for position in reversed(range(len(graph.input))):
+        if graph.input[position].name in weights:
+            del graph.input[position]
+            model.ir_version = max(model.ir_version, 4)  # before 4, every weight had to be an input
+
+
+def _pin(graph: onnx.GraphProto, inputs: Sequence[TensorInfo]) -> None:
+    shapes = {info.name: info.shape for info in inputs if not info.any_rank}
+    for value in graph.input:
+        if value.name not in shapes:
+            continue
+        shape, dims = shapes[value.name], value.type.tensor_type.shape.dim
+        dims.extend([onnx.TensorShapeProto.Dimension()] * (len(shape) - len(dims)))
+        for dim, length in zip(dims, shape, strict=True):
+            if length is not None:
+                dim.dim_value = length

@@ -1,0 +1,125 @@
+"""Re-expressing int8 activations as uint8: every code and every zero point grows by 128."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from edgetensor.formats.onnx.protos import MEASURERS, Wiring, input_at, moved_outputs, operator, subgraphs
+from edgetensor.tensor.dtypes import Array
+
+_INT8, _UINT8 = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
+
+
+def make_activations_unsigned(model: onnx.ModelProto) -> None:
+    """Convert each web of int8 tensors that starts at QuantizeLinear and ends at DequantizeLinear.
+
+    A web that touches anything else, such as a graph output, a constant or arithmetic, stays as it is.
+    """
+    graph = model.graph
+    wiring, names = Wiring(graph), _fresh_names(graph)
+    outputs = {value.name for value in graph.output}
+    converted: set[str] = set()
+    for node in graph.node:
+        if not _quantizes_an_activation(node, wiring) or node.output[0] in converted:
+            continue
+        web, ends = _web(node.output[0], wiring) or (set(), [])
+        if web & outputs:
+            continue
+        for end, zero_point in [(end, _zero_point(end, wiring)) for end in ends]:
+            assert zero_point is not None
+            _set_zero_point(graph, end, (zero_point.astype(np.int16) + 128).astype(np.uint8), next(names))
+            for entry in end.attribute:
+                if entry.name == "output_dtype" and entry.i == _INT8:
+                    entry.i = _UINT8
+        converted |= web
+    for value in graph.value_info:
+        if value.name in converted:
+            value.type.tensor_type.elem_type = _UINT8
+
+
+def unshare_weights(model: onnx.ModelProto) -> None:
+    """Give each operator its own copy of a shared int8 constant.
+
+    onnxruntime's non-saturating mode converts them one operator at a time, and fails on a shared one.
+    """
+    graph = model.graph
+    wiring, names = Wiring(graph), _fresh_names(graph)
+    for name, tensor in wiring.constants.items():
+        for node, slot in wiring.readers[name][1:] if tensor.data_type == _INT8 else ():
+            if slot >= 0:
+                copy = graph.initializer.add()
+                copy.CopyFrom(tensor)
+                copy.name = node.input[slot] = next(names)
+
+
+def _web(first: str, wiring: Wiring) -> tuple[set[str], list[onnx.NodeProto]] | None:
+    """The tensors that must change together and the operators at their ends; None if that is not safe."""
+    web, ends, pending = set(), [], [first]
+    while pending:
+        name = pending.pop()
+        if name in web:
+            continue
+        web.add(name)
+        producer = wiring.producers.get(name)
+        if producer is None:
+            return None
+        if _quantizes_an_activation(producer, wiring):
+            ends.append(producer)
+        elif name in (joined := _joined(producer)):
+            pending += joined
+        else:
+            return None
+        for reader, slot in wiring.readers[name]:
+            if (
+                slot == 0
+                and operator(reader) == "DequantizeLinear"
+                and _zero_point(reader, wiring) is not None
+            ):
+                ends.append(reader)
+            elif name in (joined := _joined(reader)):
+                pending += joined
+            elif operator(reader) not in MEASURERS:
+                return None
+    return web, ends
+
+
+def _joined(node: onnx.NodeProto) -> list[str]:
+    """The tensors that hold the same codes because of this node."""
+    if operator(node) == "Concat":
+        return [*node.input, *node.output]
+    return [node.input[0], *moved] if (moved := moved_outputs(node)) else []
+
+
+def _quantizes_an_activation(node: onnx.NodeProto, wiring: Wiring) -> bool:
+    return (
+        operator(node) == "QuantizeLinear"
+        and node.input[0] not in wiring.constants
+        and bool(input_at(node, 2))
+        and _zero_point(node, wiring) is not None
+    )
+
+
+def _zero_point(node: onnx.NodeProto, wiring: Wiring) -> Array | None:
+    """The node's one constant int8 zero point. Left out, it is zero."""
+    name = input_at(node, 2)
+    value = wiring.value(name or node.input[1])
+    if value is None or value.size != 1:
+        return None
+    if not name:
+        return np.zeros(value.shape, np.int8)
+    return value if value.dtype == np.int8 else None
+
+
+def _set_zero_point(graph: onnx.GraphProto, node: onnx.NodeProto, value: Array, name: str) -> None:
+    graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    del node.input[2:]
+    node.input.append(name)
+
+
+def _fresh_names(graph: onnx.GraphProto) -> Iterator[str]:
+    graphs = [graph, *(inner for node in graph.node for inner in subgraphs(node))]
+    taken = {item.name for g in graphs for item in (*g.input, *g.initializer)}
+    taken |= {name for g in graphs for node in g.node for name in node.output}
+    return (name for number in range(1 << 31) if (name := f"edgetensor_{number}") not in taken)

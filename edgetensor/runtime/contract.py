@@ -1,0 +1,137 @@
+"""What a delegate provides. The host does all the rest."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from edgetensor.formats.file import Interface
+from edgetensor.runtime import installed
+from edgetensor.tensor.dtypes import DTYPES
+from edgetensor.tensor.info import TensorInfo
+from edgetensor.tensor.protocol import ITensor
+from edgetensor.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from edgetensor.runtime.request import Request
+
+CONTRACT_VERSION = 1
+KINDS = ("cpu", "gpu", "npu")
+
+
+class Device(NamedTuple):
+    """Somewhere that a delegate can run a model."""
+
+    name: str
+    kind: Literal["cpu", "gpu", "npu"]
+    description: str = ""
+    problem: str | None = None  # why it cannot be used, and what would fix that
+    emulated: bool = False
+    runs_compiled: str | None = None  # the `Interface.compiled_for` that it understands
+    fork_safe: bool = False  # whether a forked child can use an engine that its parent has used
+    delegate: str = ""  # filled in by the host
+
+    @property
+    def target(self) -> str:
+        return f"{self.delegate}:{self.name}" if self.name else self.delegate
+
+    @property
+    def usable(self) -> bool:
+        return self.problem is None
+
+
+class Partition(NamedTuple):
+    """How the engine split the graph: a count of accelerated nodes, and the operator of each other node."""
+
+    accelerated: int
+    on_cpu: tuple[str, ...] = ()
+
+
+class Variant(NamedTuple):
+    """Options that `tune` may try. Lossy ones need real samples to prove them."""
+
+    options: Mapping[str, Any]
+    lossy: bool = False
+
+
+class OperatorTime(NamedTuple):
+    name: str
+    operator: str
+    seconds: float
+
+
+class Executable(ABC):
+    """One compiled model. The host never calls it from two threads at once."""
+
+    inputs: Sequence[TensorInfo]
+    outputs: Sequence[TensorInfo]
+    stateful = False
+    partition: Partition | None = None  # None where the engine does not tell
+
+    def __init__(self, interface: Interface) -> None:
+        self.inputs, self.outputs, self.stateful = interface.inputs, interface.outputs, interface.stateful
+
+    def to_native(self, tensor: ITensor) -> Any:
+        """The engine's form of an input, which is dense and already has that input's type and encoding.
+
+        Its memory is the caller's: never write to it, and keep no use of it past `execute`.
+        """
+        return tensor.raw
+
+    def from_native(self, native: Any, info: TensorInfo) -> Tensor:
+        """An output as a tensor that the caller owns. Copy it if the engine will use its memory again."""
+        return Tensor.wrap(native.copy(), info)
+
+    @abstractmethod
+    def execute(self, natives: list[Any]) -> Sequence[Any]:
+        """Native inputs to native outputs, in order. Raise InputError if the input is to blame."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Return a stateful model to how it was when loaded."""
+
+    def trim(self) -> None:  # noqa: B027
+        """Give back the memory that earlier, much larger inputs needed."""
+
+    def profile(self) -> Sequence[OperatorTime]:
+        """The mean time of each operator, if the request asked for a profile and the engine keeps one."""
+        return ()
+
+    def close(self) -> None:  # noqa: B027
+        """Release the engine's resources."""
+
+    def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        """Translate, execute, and translate back. Delegates leave this as it is."""
+        natives = self.execute(list(map(self.to_native, tensors)))
+        if len(natives) != len(self.outputs):
+            raise RuntimeError(f"execute returned {len(natives)} outputs, not {len(self.outputs)}")
+        return list(map(self.from_native, natives, self.outputs))
+
+
+class Delegate(ABC):
+    """An engine, as edgetensor sees it."""
+
+    name: str
+    formats: Collection[str]
+    contract: int  # the CONTRACT_VERSION that it was written for, as a literal
+    reference_for: Collection[str] = ()  # formats whose right answers its first device defines
+    packages: Collection[str] = ()  # the engine's distributions; a new version of one outdates the cache
+    dtypes: Collection[str] = tuple(name for name, t in DTYPES.items() if t.is_numpy)  # at a model's edge
+    options: Mapping[str, type | Collection[Any]] = {}  # each with its type or its allowed values
+
+    @abstractmethod
+    def devices(self) -> Iterable[Device]:
+        """Usable or not, the default first. This runs on every load: be quick, and import no engine."""
+
+    def probe(self) -> Iterable[Device]:
+        """The devices as the engine itself reports them. This may import it."""
+        return self.devices()
+
+    def variants(self, device: Device, interface: Interface | None) -> Iterable[Variant]:
+        return ()
+
+    @abstractmethod
+    def compile(self, request: "Request") -> Executable:
+        """Any exception means that this target refuses the model; say why."""
+
+    def versions(self) -> dict[str, str | None]:
+        """Of the engine, and of the package that this delegate comes in."""
+        return installed.versions([*self.packages, *installed.distribution_of(type(self).__module__)])

@@ -1,0 +1,1 @@
+"""Running an engine in a supervised child process."""

@@ -1,0 +1,68 @@
+"""`load`: from the caller's arguments to a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from edgetensor.errors import FileError, InputError
+from edgetensor.formats.file import ModelFile
+from edgetensor.formats.opening import ModelSource, open_model
+from edgetensor.runtime.host import host
+from edgetensor.runtime.model import Model
+from edgetensor.runtime.settings import Settings
+
+
+def load(
+    model: ModelSource | Sequence[ModelSource],
+    target: str | Sequence[str] = "auto",
+    *,
+    threads: int | None = None,
+    signature: str | None = None,
+    shapes: Mapping[str, Sequence[int | None]] | Sequence[int | None] | None = None,
+    options: Mapping[str, Any] | None = None,
+    verify: bool | Iterable[Any] = True,
+    isolate: bool = False,
+    timeout: float | None = None,
+    sha256: str | Sequence[str] | None = None,
+) -> Model:
+    """Load a model, given as a path or bytes, on the first target that takes it and gets it right.
+
+    Args:
+        model: One model, or several with the same inputs and outputs, in order of preference.
+        target: `delegate:device`, a delegate, a kind (`cpu`, `gpu`, `npu`), `auto`, or a list of those.
+        threads: CPU threads for one call.
+        signature: Which of a TFLite model's signatures to run.
+        shapes: Lengths for dynamic dimensions, by input name.
+        options: The delegate's own options.
+        verify: True to check a target on built-in probes, or your own inputs to check it on; False not to.
+        isolate: Keep the engine in a supervised child process.
+        timeout: Seconds for each call. Implies `isolate`.
+        sha256: The digest that each model must have, as `edgetensor inspect` prints it.
+    """
+    files = [read_model(source) for source in _as_list(model)]
+    if not files:
+        raise InputError("the list of models is empty")
+    if sha256 is not None:
+        _check_digests(files, _as_list(sha256))
+    samples = list(verify) if isinstance(verify, Iterable) else bool(verify)
+    targets = tuple(_as_list(target))
+    settings = Settings(targets, threads, signature, shapes or (), options or {}, samples, isolate, timeout)
+    return Model(files, settings.checked())
+
+
+def read_model(source: ModelSource) -> ModelFile:
+    """A model in any format that we or a plugin know."""
+    return open_model(source, host().formats)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _check_digests(files: Sequence[ModelFile], digests: Sequence[str]) -> None:
+    if len(digests) != len(files):
+        raise InputError(f"sha256 needs one digest for each of the {len(files)} models")
+    for file, digest in zip(files, digests, strict=True):
+        if file.sha256 != str(digest).strip().lower():
+            raise FileError(
+                f"{file.name} is damaged or has changed: its sha256 is {file.sha256}, not {digest}"
+            )

@@ -1,0 +1,236 @@
+"""Keeping a model answering: one call at a time, on the best choice that works."""
+
+import os
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from edgetensor.errors import (
+    EdgeTensorError,
+    ExecutionError,
+    InputError,
+    StateLostError,
+    TargetError,
+    WorkerCrashError,
+    WorkerTimeoutError,
+)
+from edgetensor.runtime.interfaces import disagreement
+from edgetensor.runtime.log import log
+from edgetensor.runtime.placement import Placement
+from edgetensor.runtime.recovery import Recovery
+from edgetensor.runtime.request import Request
+from edgetensor.runtime.settings import Settings
+from edgetensor.runtime.starting import Started, start
+from edgetensor.runtime.trimming import Trimmer
+from edgetensor.tensor.tensor import Tensor
+
+_servers: "weakref.WeakSet[Server]" = weakref.WeakSet()
+
+
+class Server:
+    def __init__(self, choices: Sequence[Request], settings: Settings) -> None:
+        self.choices, self.settings = list(choices), settings
+        self.has_state = False  # whether calls since the last reset have changed a stateful model
+        self._reasons: dict[Request, str] = {}
+        self._failed: set[Request] = set()  # choices that served once, and are worth trying again
+        self._state_lost: str | None = None
+        self._closed = self._forked = False
+        self._unusual = False  # the one flag that the steady path checks
+        self._lock = threading.Lock()
+        self._recovery = Recovery(partial(start, settings=settings))
+        self._serve(self._first_that_starts())
+        _servers.add(self)
+
+    def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
+        with self._lock:
+            if self._unusual:
+                self._attend(tensors)
+            try:
+                outputs = self._run(tensors)
+            except InputError:
+                raise
+            except Exception as error:
+                return self._fail_over(tensors, error)
+            self.has_state = self._stateful
+            return outputs
+
+    def reset(self) -> None:
+        with self._lock:
+            self._check_open()
+            self._return_to_better_choice()
+            try:
+                self.serving.executable.reset()
+            except Exception:
+                self._replace(self._first_that_starts())
+            self._state_lost, self.has_state = None, False
+
+    def lose_state(self, how: str) -> None:
+        self._state_lost, self._unusual = how, True
+
+    def close(self) -> None:
+        with self._lock:
+            if not self._closed:
+                self._closed = self._unusual = True
+                self._recovery.close()
+                self._retire(self.serving)
+
+    @property
+    def placement(self) -> Placement:
+        request, executable, verification, isolated = self.serving
+        split = executable.partition if request.device.kind != "cpu" else None
+        share = split.accelerated / (split.accelerated + len(split.on_cpu)) if split else None
+        better = self.choices[: self.choices.index(request)]
+        return Placement(
+            target=request.device.target,
+            emulated=request.device.emulated,
+            accelerated=0.0 if request.device.kind == "cpu" else share,
+            on_cpu=split.on_cpu if split else (),
+            verification=verification,
+            skipped={
+                self._label(choice): self._reasons[choice] for choice in better if choice in self._reasons
+            },
+            model=request.file.name,
+            threads=request.threads,
+            options=dict(request.options),
+            isolated=isolated,
+        )
+
+    # Choosing
+
+    def _first_that_starts(self) -> Started:
+        for request in self.choices:
+            if started := self._try_to_start(request):
+                return started
+        reasons = [f"{self._label(request)}: {self._reasons[request]}" for request in self.choices]
+        separator = "\n  " if len(reasons) > 1 else " "
+        raise TargetError(separator.join([f"cannot load {self.choices[0].file.name} on", *reasons]))
+
+    def _try_to_start(self, request: Request) -> Started | None:
+        try:
+            return start(request, self.settings)
+        except EdgeTensorError as error:
+            if isinstance(error, InputError) or (
+                isinstance(error, ExecutionError) and len(self.choices) == 1
+            ):
+                raise
+            log.info("passing over %s: %s", self._label(request), error)
+            self._reasons[request] = str(error)
+            return None
+
+    def _serve(self, started: Started) -> None:
+        self.serving, executable = started, started.executable
+        self._stateful = executable.stateful
+        trims = not executable.stateful and not all(info.is_static for info in executable.inputs)
+        self._run: Callable[[Sequence[Tensor]], list[Tensor]]
+        self._run = partial(Trimmer().run, executable) if trims else executable.run
+
+    def _replace(self, started: Started) -> None:
+        self._retire(self.serving)
+        self._forked = False
+        self._failed.discard(started.request)
+        self._serve(started)
+
+    def _retire(self, started: Started) -> None:
+        if not self._forked:
+            with suppress(Exception):  # an engine that has failed may fail to close, too
+                started.executable.close()
+
+    def _label(self, request: Request) -> str:
+        several = any(choice.file is not request.file for choice in self.choices)
+        return f"{request.device.target} ({request.file.name})" if several else request.device.target
+
+    # Off the steady path
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError("the model is closed; load it again")
+        if self._forked:
+            self._replace(self._first_that_starts())
+
+    def _attend(self, tensors: Sequence[Tensor]) -> None:
+        self._check_open()
+        if self._state_lost:
+            raise StateLostError(
+                f"the model's state was lost ({self._state_lost}); call reset() and start over"
+            )
+        if not self.has_state:
+            self._return_to_better_choice()
+        better = [r for r in self.choices[: self.choices.index(self.serving.request)] if r in self._failed]
+        if better:
+            self._recovery.attempt(better, tensors)
+        self._unusual = bool(better)
+
+    def _return_to_better_choice(self) -> None:
+        if ready := self._recovery.take():
+            if self.choices.index(ready.request) >= self.choices.index(self.serving.request):
+                return self._retire(ready)
+            log.warning("%s is serving again", self._label(ready.request))
+            self._replace(ready)
+        return None
+
+    def _fail_over(self, tensors: Sequence[Tensor], error: Exception) -> list[Tensor]:
+        """Let another choice answer this call. If none can, the first error stands and nothing changes."""
+        failed = self.serving.request
+        if not isinstance(error, EdgeTensorError):
+            cause, error = error, ExecutionError(f"{self._label(failed)} failed: {error}")
+            error.__cause__ = cause
+        if self.has_state:
+            self.lose_state(str(error))
+        position = self.choices.index(failed)
+        for request in (*self.choices[position + 1 :], *self.choices[:position]):
+            if (answer := self._answer_with(request, tensors)) is not None:
+                log.warning(
+                    "%s failed, so %s takes over: %s", self._label(failed), self._label(request), error
+                )
+                self._reasons[failed], self._unusual = str(error), True
+                self._failed.add(failed)
+                self._recovery.note_failure()
+                if not self._state_lost:
+                    self.has_state = self._stateful
+                    return answer
+                break
+        if self._state_lost:
+            raise StateLostError(
+                f"{error}. The model's state is lost; call reset() and start over"
+            ) from error
+        if self._stateful and not isinstance(error, WorkerCrashError | WorkerTimeoutError):
+            self.lose_state(str(error))  # the failed call may have changed some of it
+        raise error
+
+    def _answer_with(self, request: Request, tensors: Sequence[Tensor]) -> list[Tensor] | None:
+        started = None
+        try:
+            started = start(request, self.settings)
+            old, new = self.serving.executable, started.executable
+            if reason := disagreement(old.inputs, new.inputs) or disagreement(old.outputs, new.outputs):
+                raise TargetError(f"its inputs and outputs differ: {reason}")
+            answer = new.run(tensors)
+        except Exception as error:
+            self._reasons[request] = str(error)
+            if started:
+                self._retire(started)
+            return None
+        self._replace(started)
+        return answer
+
+    def _after_fork(self) -> None:
+        """The engine's threads did not come along, so even destroying it may hang: keep it forever."""
+        import ctypes
+
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object((self.serving, self._recovery)))
+        self._lock = threading.Lock()
+        self._recovery = Recovery(partial(start, settings=self.settings))
+        self._forked = self._unusual = True
+        if self.has_state:
+            self.lose_state("the process forked")
+
+
+def _after_fork() -> None:
+    for server in _servers:
+        server._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,1 @@
+"""Tensors: element types, quantization, memory layout, iteration and files. Knows no model."""

@@ -1,0 +1,74 @@
+"""Between real values and stored values, for a whole tensor or a part that an index selects."""
+
+from typing import Any
+
+import numpy as np
+
+from edgetensor.errors import InputError
+from edgetensor.tensor.casting import cast
+from edgetensor.tensor.dtypes import Array
+from edgetensor.tensor.info import TensorInfo
+from edgetensor.tensor.quantization import Quantization
+from edgetensor.tensor.quantizer import Quantizer
+
+
+def encode(values: Array, info: TensorInfo) -> Array:
+    """What a tensor described by `info` stores for these real values."""
+    quantizer = info.quantizer
+    return quantizer.quantize(values) if quantizer else cast(values, info.dtype)
+
+
+def decode(codes: Array, info: TensorInfo) -> Array:
+    """Real values: `codes` itself where they are the same, and otherwise a read-only array."""
+    if quantizer := info.quantizer:
+        values = quantizer.dequantize(codes)
+    elif info.dtype.is_numpy:
+        return codes
+    else:
+        values = codes.astype(info.dtype.compute)
+    values.setflags(write=False)  # a write to this copy would be lost
+    return values
+
+
+def check_scale(values: Array, info: TensorInfo) -> None:
+    """Refuse values that are plainly on another scale. Ordinary clipping passes."""
+    if not info.quantization:
+        return
+    low, high = info.quantization.real_range(info.dtype)
+    margin = 2 * (high - low)
+    values = values.astype(np.float64)[np.isfinite(values)]
+    far = np.count_nonzero((values < low - margin) | (values > high + margin))
+    if far >= max(4, values.size // 20):
+        raise InputError(
+            f"its range is {low:.4g}..{high:.4g}, and these values span {values.min():.4g}..{values.max():.4g}, "
+            f"so {far / values.size:.0%} would saturate; normalize them, or pass {info.dtype} codes"
+        )
+
+
+def encode_part(values: Array, info: TensorInfo, key: Any) -> Array:
+    if not info.quantization or info.quantization.axis is None:
+        return encode(values, info)
+    quantizer, shape = _for_part(info, info.quantization, key)
+    return quantizer.quantize(np.broadcast_to(values, shape).ravel()).reshape(shape)
+
+
+def decode_part(codes: Array, info: TensorInfo, key: Any) -> Array:
+    if not info.quantization or info.quantization.axis is None:
+        return decode(codes, info)
+    quantizer, shape = _for_part(info, info.quantization, key)
+    values = quantizer.dequantize(codes.ravel())
+    values.setflags(write=False)
+    return values.reshape(shape)
+
+
+def _for_part(info: TensorInfo, encoding: Quantization, key: Any) -> tuple[Quantizer, tuple[int, ...]]:
+    """A quantizer for the selected elements as one vector, each with its own scale, and their shape."""
+    shape = info.static_shape
+    grid = list(np.indices(shape, sparse=True))
+    axis = encoding.axis or 0
+    grid[axis] = grid[axis] // (encoding.block_size or 1)
+    at = tuple(
+        np.broadcast_to(indices, shape)[key] for indices in (grid if encoding.block_size else [grid[axis]])
+    )
+    scales, zero_points = np.ravel(encoding.scale[at]), np.ravel(encoding.zero_point[at])
+    return Quantizer(Quantization(scales, zero_points, axis=0), info.dtype), np.shape(at[0])

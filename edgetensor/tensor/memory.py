@@ -1,0 +1,93 @@
+"""Where each element lies in memory. Dimension order and padding are both just strides."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from edgetensor.errors import InputError
+
+Shape = tuple[int | None, ...]
+
+
+class Padding(NamedTuple):
+    """Unused elements around the two dimensions that are fastest in memory."""
+
+    top: int = 0
+    right: int = 0
+    bottom: int = 0
+    left: int = 0
+
+
+class MemoryLayout(NamedTuple):
+    """Distances are in bits, so that 4-bit elements need no rules of their own.
+
+    `strides` is None while a dimension is dynamic.
+    """
+
+    order: tuple[int, ...]
+    padding: Padding
+    strides: tuple[int, ...] | None = None
+    start: int = 0
+    total: int = 0
+
+
+def to_bytes(bits: int) -> float:
+    """A whole number of bytes, or one that ends in .5 for the upper half of a byte."""
+    return bits / 8 if bits % 8 else bits // 8
+
+
+def to_bits(distance: float, element_bits: int) -> int:
+    if distance * 8 % min(element_bits, 8):
+        raise InputError(f"{distance} bytes is not a possible distance between {element_bits}-bit elements")
+    return int(distance * 8)
+
+
+def parse_order(order: str | Sequence[int], rank: int) -> tuple[int, ...]:
+    """The axes from slowest to fastest."""
+    if order in ("C", "F"):
+        return tuple(range(rank)[:: 1 if order == "C" else -1])
+    if isinstance(order, str) or sorted(order) != list(range(rank)):
+        raise InputError(f"order must be 'C', 'F' or the {rank} axes from slowest to fastest, not {order!r}")
+    return tuple(order)
+
+
+@lru_cache(maxsize=1024)
+def planned(
+    shape: Shape, bits: int, order: tuple[int, ...], padding: Padding, interleaved: bool
+) -> MemoryLayout:
+    """Elements one after another in `order`. An `interleaved` fastest axis holds one pixel, unpadded."""
+    if min(padding) < 0:
+        raise InputError(f"padding cannot be negative: {tuple(padding)}")
+    lengths = [length for length in shape if length is not None]
+    if len(lengths) < len(shape):
+        return MemoryLayout(order, padding)
+    sides = [(padding.left, padding.right), (padding.top, padding.bottom)]
+    if interleaved:
+        sides.insert(0, (0, 0))
+    strides, step, start = [0] * len(shape), bits, 0
+    for axis in reversed(order):
+        before, after = sides.pop(0) if sides else (0, 0)
+        strides[axis] = step
+        start += before * step
+        step *= before + lengths[axis] + after
+    for before, after in sides:  # a scalar or a vector is one row
+        start += before * step
+        step *= before + 1 + after
+    return MemoryLayout(order, padding, tuple(strides), start if math.prod(lengths) else 0, step)
+
+
+@lru_cache(maxsize=1024)
+def strided(shape: Shape, bits: int, strides: tuple[int, ...], start: int | None) -> MemoryLayout:
+    """Explicit strides, which may be zero or negative. `start` defaults to the least that they allow."""
+    lengths = [length for length in shape if length is not None]
+    if not len(shape) == len(lengths) == len(strides):
+        raise InputError(f"strides need a static shape and one stride for each dimension of {shape}")
+    reaches = [(length - 1) * stride for length, stride in zip(lengths, strides, strict=True)]
+    behind = -sum(reach for reach in reaches if reach < 0) if math.prod(lengths) else 0
+    start = behind if start is None else start
+    if start < behind:
+        raise InputError(f"these strides reach {to_bytes(behind - start)} bytes before the memory begins")
+    total = start + bits + sum(reach for reach in reaches if reach > 0) if math.prod(lengths) else start
+    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    return MemoryLayout(tuple(order), Padding(), strides, start, total)

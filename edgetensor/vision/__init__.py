@@ -1,0 +1,1 @@
+"""Camera frames and photos into input tensors."""

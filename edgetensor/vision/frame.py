@@ -1,0 +1,131 @@
+"""A picture in a camera's own pixel format, over the camera's own memory."""
+
+import copy
+import operator
+from typing import Any, Self
+
+import numpy as np
+
+from edgetensor import limits
+from edgetensor.disk import PathLike
+from edgetensor.errors import InputError
+from edgetensor.tensor.dtypes import Array
+from edgetensor.tensor.storage import as_bytes
+from edgetensor.tensor.tensor import Tensor
+from edgetensor.vision.pixel_formats import PixelFormat, pixel_format
+
+
+class Frame:
+    """`size` is (width, height), and `stride` is the bytes from one row to the next.
+
+    An array of rows needs neither. `full_range` and `matrix` ("bt601" or "bt709") describe YUV.
+    """
+
+    def __init__(
+        self,
+        buffer: Any,
+        format: str,
+        size: tuple[int, int] | None = None,
+        *,
+        stride: int | None = None,
+        full_range: bool = False,
+        matrix: str = "bt601",
+    ) -> None:
+        self.format = pixel_format(format)
+        if matrix not in ("bt601", "bt709"):
+            raise InputError(f"matrix is 'bt601' or 'bt709', not {matrix!r}")
+        self.full_range, self.matrix = bool(full_range), matrix
+        self.origin = (0, 0)  # of a cropped frame, in the whole picture
+        if isinstance(buffer, np.ndarray):
+            buffer, size, stride = _from_array(buffer, self.format, size, stride)
+        if size is None:
+            raise InputError(f"a plain {self.format.name} buffer needs size=(width, height)")
+        self.size = _whole_numbers(size, 2, "size is (width, height)")
+        limits.check("the number of pixels", self.size[0] * self.size[1], limits.IMAGE_PIXELS)
+        self.planes = self.format.planes_over(as_bytes(buffer), self.size[0], self.size[1], stride)
+
+    @classmethod
+    def open(cls, photo: PathLike | bytes, *, at_least: tuple[int, int] | None = None) -> Self:
+        """Decode a photo, upright, with anything transparent over white.
+
+        With `at_least`, a JPEG may come out smaller, though not below that size, and much faster.
+        """
+        from edgetensor.vision.photos import decode
+
+        return cls(*decode(photo, at_least))
+
+    @property
+    def width(self) -> int:
+        return self.size[0]
+
+    @property
+    def height(self) -> int:
+        return self.size[1]
+
+    def crop(self, x: int, y: int, width: int, height: int) -> Self:
+        """A region over the same memory. Boxes found in it map back to the whole picture."""
+        x, y, width, height = _whole_numbers((x, y, width, height), 4, "a crop is x, y, width, height")
+        if not (0 <= x < x + width <= self.width and 0 <= y < y + height <= self.height):
+            raise InputError(
+                f"{width}x{height} at ({x}, {y}) is outside the {self.width}x{self.height} frame"
+            )
+        region = copy.copy(self)
+        region.size, region.origin = (width, height), (self.origin[0] + x, self.origin[1] + y)
+        region.planes = []
+        for plane, (_, across, down) in zip(self.planes, self.format.planes, strict=True):
+            left, top = x + self.origin[0] % across, y + self.origin[1] % down
+            rows = slice(top // down, -(-(top + height) // down))
+            region.planes.append(plane[rows, left // across : -(-(left + width) // across)])
+        return region
+
+    def numpy(self, order: str = "rgb") -> Array:
+        """The pixels at full size, as "rgb", "bgr" or "grey"."""
+        from edgetensor.vision.pixels import pixels
+
+        return pixels(self, (self.width, self.height), pixel_format(order).name, antialias=False)
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.format.name} {self.width}x{self.height}>"
+
+
+def _from_array(
+    array: Array, format: PixelFormat, size: Any, stride: int | None
+) -> tuple[Any, Any, int | None]:
+    """The memory, size and stride of an array, which may be rows of pixels or just bytes."""
+    if array.dtype != np.uint8:
+        raise InputError(f"a frame's pixels are uint8, not {array.dtype}")
+    if array.ndim not in (2, 3) or stride is not None:
+        return array, size, stride
+    channels = format.planes[0].channels
+    if (array.ndim == 3 or size is None) and array.shape[2:] not in (
+        (channels,),
+        () if channels < 3 else None,
+    ):
+        raise InputError(
+            f"an array of shape {array.shape} is not {format.name}, which has {channels} channels"
+        )
+    rows, row_bytes = array.shape[0], array[:1].size
+    if format.rows_per_two == 3 and rows % 3 and size is None:
+        raise InputError(f"{format.name} has 3 rows for every 2 of the picture, so it cannot have {rows}")
+    found = (row_bytes // channels, rows * 2 // format.rows_per_two)
+    if size is not None and tuple(size) != found:
+        if array.ndim == 3 or tuple(size) == found[::-1]:
+            raise InputError(
+                f"size is (width, height), and an array of shape {array.shape} is {found}, not {size}"
+            )
+        return array, size, row_bytes if size[1] == found[1] else None
+    if array.flags.c_contiguous:
+        return array, found, None
+    if array[0].flags.c_contiguous and array.strides[0] >= row_bytes and format.name != "i420":
+        return Tensor(array).memory, found, array.strides[0]
+    return np.ascontiguousarray(array), found, None  # flipped or transposed: OpenCV would copy it anyway
+
+
+def _whole_numbers(values: Any, count: int, meaning: str) -> tuple[int, ...]:
+    try:
+        numbers = tuple(map(operator.index, values))
+    except TypeError:
+        numbers = ()
+    if len(numbers) != count:
+        raise InputError(f"{meaning} in whole pixels, not {values!r}")
+    return numbers

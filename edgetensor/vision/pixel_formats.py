@@ -1,0 +1,76 @@
+"""How each pixel format lies in memory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgetensor.errors import InputError
+from edgetensor.tensor.dtypes import Array
+
+
+class Plane(NamedTuple):
+    channels: int
+    across: int = 1  # pixels that share one sample
+    down: int = 1
+
+
+class PixelFormat(NamedTuple):
+    name: str
+    planes: tuple[Plane, ...]
+    yuv: tuple[int, int, int] | None = None  # where Y, U and V are, counting channels through the planes
+
+    @property
+    def rows_per_two(self) -> int:
+        """Rows of memory for every two rows of the picture."""
+        return 3 if self.planes[-1].down == 2 else 2
+
+    def planes_over(self, memory: Array, width: int, height: int, stride: int | None) -> list[Array]:
+        last, row_bytes = self.planes[-1], width * self.planes[0].channels
+        if width < 1 or height < 1 or width % last.across or height % last.down:
+            rule = "positive" if last.across == 1 else "even, because its colour is subsampled"
+            raise InputError(f"the size of a {self.name} frame must be {rule}; it is {width}x{height}")
+        stride = row_bytes if stride is None else stride
+        if (
+            not isinstance(stride, int | np.integer)
+            or stride < row_bytes
+            or (self.name == "i420" and stride % 2)
+        ):
+            raise InputError(f"a stride of {stride} bytes cannot hold {self.name} rows of {row_bytes} bytes")
+        places, start = [], 0
+        for channels, across, down in self.planes:
+            step = stride * channels // across // self.planes[0].channels
+            shape = (height // down, width // across, channels)
+            start *= down > 1  # packed YUV's two planes are two views of the same bytes
+            places.append((shape, start, (step, channels, 1)))
+            needed = start + step * (shape[0] - 1) + shape[1] * channels
+            start += step * shape[0]
+        if memory.size < needed:
+            raise InputError(
+                f"the buffer is too short: {self.name} {width}x{height} with stride {stride} needs "
+                f"{needed:,} bytes, and it has {memory.size:,}"
+            )
+        return [np.ndarray(shape, np.uint8, memory, start, strides) for shape, start, strides in places]
+
+
+_SEMI_PLANAR = (Plane(1), Plane(2, 2, 2))
+_PACKED = (Plane(2), Plane(4, 2, 1))
+FORMATS = {
+    format.name: format
+    for format in (
+        *(PixelFormat(name, (Plane(len(name)),)) for name in ("rgb", "bgr", "rgba", "bgra")),
+        PixelFormat("grey", (Plane(1),)),
+        PixelFormat("nv12", _SEMI_PLANAR, (0, 1, 2)),
+        PixelFormat("nv21", _SEMI_PLANAR, (0, 2, 1)),
+        PixelFormat("i420", (Plane(1), Plane(1, 2, 2), Plane(1, 2, 2)), (0, 1, 2)),
+        PixelFormat("yuyv", _PACKED, (0, 3, 5)),
+        PixelFormat("uyvy", _PACKED, (1, 2, 4)),
+    )
+}
+_ALIASES = {"gray": "grey", "yuy2": "yuyv"}
+
+
+def pixel_format(name: str) -> PixelFormat:
+    lowered = str(name).lower()
+    if (found := FORMATS.get(_ALIASES.get(lowered, lowered))) is None:
+        raise InputError(f"unknown pixel format {name!r}; use one of {', '.join(FORMATS)}")
+    return found
