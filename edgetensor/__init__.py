@@ -40,7 +40,8 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that an app pays only for what it needs.
 _MODULES = {
     "bench.tuning": "tune",
-    "errors": "EdgeTensorError ExecutionError FileError InputError StateLostError TargetError WorkerCrashError WorkerTimeoutError",
+    "errors": "EdgeTensorError ExecutionError FileError InputError StateLostError TargetError "
+    "WorkerCrashError WorkerTimeoutError",
     "runtime.host": "devices register unregister",
     "runtime.loading": "load",
     "runtime.model": "Model Outputs",

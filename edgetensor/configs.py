@@ -6,7 +6,7 @@ _PACKAGE = os.path.dirname(__file__)
 
 
 def config_files(name: str) -> list[str]:
-    """The bundled file of that name, then the user's if there is one. `EDGETENSOR_CONFIG` moves the user's folder."""
+    """The bundled file of that name, then the user's. `EDGETENSOR_CONFIG` moves the user's folder."""
     folder = os.environ.get("EDGETENSOR_CONFIG")
     if not folder:
         import platformdirs

@@ -83,7 +83,7 @@ def as_onnx(layers):
         )
         last = output
     store(add("Softmax", [real(last)], "probabilities"), SCORES)
-    return onnx_model(nodes, [IMAGE], [SCORES], constants, opset=13).SerializeToString()
+    return onnx_model(nodes, [IMAGE], [SCORES], constants, opset=13)
 
 
 def main():

@@ -18,6 +18,7 @@ from edgetensor.delegate import (
     missing,
 )
 from edgetensor_onnx import providers
+from edgetensor_onnx.saturation import uses_int8_kernels
 
 
 class OnnxDelegate(Delegate):
@@ -41,15 +42,16 @@ class OnnxDelegate(Delegate):
         return [cpu] if cpu.problem else [cpu, *providers.devices_in_engine(on_disk)]
 
     def variants(self, device: Device, interface: Interface | None) -> list[Variant]:
-        quantized = interface and any("Linear" in name or "Integer" in name for name in interface.operators)
+        quantized = interface and uses_int8_kernels(interface)
         return [Variant({"int8": "fast"}, lossy=True)] if quantized and device.name == "cpu" else []
 
     def compile(self, request: Request) -> Executable:
         from edgetensor_onnx import sessions
         from edgetensor_onnx.executable import executable_for
 
-        model, options = sessions.prepared(request, request.interface.inputs), sessions.options_for(request)
-        if request.device.name == "cpu":
+        on_cpu, options = request.device.name == "cpu", sessions.options_for(request)
+        model = sessions.prepared(request, request.interface.inputs, for_cpu=on_cpu)
+        if on_cpu:
             return executable_for(sessions.create(model, options), request, request.interface)
         provider = providers.provider_for(request.device.name)
         session = sessions.create(model, options, provider, request.options.get("provider_options", {}))

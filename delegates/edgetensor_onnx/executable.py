@@ -27,16 +27,14 @@ class OnnxExecutable(Executable):
         self._session = session
         self._input_names = [info.name for info in self.inputs]
         self._output_names = [info.name for info in self.outputs]
-        self._echoed = set(self._input_names)
+        self._echoed = set(self._input_names)  # an input that is also an output comes back uncopied
         self._profiling = request.profile
         # On the CPU there is no device to fail: a graph that breaks on a free shape was given a wrong one.
         self._blames_shapes = request.device.kind == "cpu" and not all(i.is_static for i in self.inputs)
         self._next_run: Any = None
 
     def from_native(self, native: Array, info: TensorInfo) -> Tensor:
-        return Tensor.wrap(
-            native if native.flags.owndata or info.name not in self._echoed else native.copy(), info
-        )
+        return Tensor.wrap(native.copy() if info.name in self._echoed else native, info)
 
     def execute(self, natives: list[Any]) -> list[Any]:
         run_options, self._next_run = self._next_run, None
@@ -51,7 +49,8 @@ class OnnxExecutable(Executable):
 
     def _infer(self, natives: list[Any], run_options: Any) -> list[Any]:
         feed = dict(zip(self._input_names, natives))  # noqa: B905 (the host has checked the count)
-        return self._session.run(self._output_names, feed, run_options)  # type: ignore[no-any-return]
+        # The binding under `session.run`, whose checks the host has already made.
+        return self._session._sess.run(self._output_names, feed, run_options)  # type: ignore[no-any-return]
 
     def trim(self) -> None:
         self._next_run = engine().RunOptions()

@@ -9,6 +9,7 @@ from typing import Any
 from edgetensor import TargetError, TensorInfo
 from edgetensor.delegate import Partition, Request
 from edgetensor.formats.onnx import prepare
+from edgetensor_onnx.saturation import saturates, uses_int8_kernels
 
 CPU = "CPUExecutionProvider"
 _SILENT = 4  # it would log the errors that it also raises
@@ -39,13 +40,14 @@ def plugin_devices() -> list[Any]:
     return list(engine().get_ep_devices()) if hasattr(engine(), "get_ep_devices") else []
 
 
-def prepared(request: Request, inputs: Sequence[TensorInfo]) -> bytes:
+def prepared(request: Request, inputs: Sequence[TensorInfo], *, for_cpu: bool) -> bytes:
     """The model after its lossless rewrites. One that needs none is not stored twice."""
-    original = request.file.data
-    return (
-        request.cached("prepared", lambda: b"" if (new := prepare(request.file, inputs)) == original else new)
-        or original
-    )
+
+    def rewritten() -> bytes:
+        model = prepare(request.file, inputs, on_codes=for_cpu)
+        return b"" if model == request.file.data else model
+
+    return request.cached("prepared", rewritten) or request.file.data
 
 
 def options_for(request: Request) -> Any:
@@ -53,7 +55,8 @@ def options_for(request: Request) -> Any:
     options.intra_op_num_threads = request.threads
     options.log_severity_level = _SILENT
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if request.options.get("int8") != "fast":  # without VNNI, the fast kernels saturate
+    exact = request.options.get("int8") != "fast"
+    if exact and uses_int8_kernels(request.interface) and saturates(engine(), request):
         options.add_session_config_entry("session.x64quantprecision", "1")
     if request.profile:
         import tempfile

@@ -20,7 +20,10 @@ from edgetensor.formats.tflite import with_signature_first
 TYPE_NAMES = {
     **{f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (4, 8, 16, 32, 64)},
     **{f"float{bits}": f"f{bits}" for bits in (16, 32, 64)},
-    **{"bool": "boolean", "bfloat16": "bf16", "float8_e4m3fn": "f8e4m3", "float8_e5m2": "f8e5m2"},
+    "bool": "boolean",
+    "bfloat16": "bf16",
+    "float8_e4m3fn": "f8e4m3",
+    "float8_e5m2": "f8e5m2",
 }
 _SOURCE_LINES = re.compile(r"^(Exception from|Check '.*' failed at|FrontEnd API failed).*\n", re.MULTILINE)
 

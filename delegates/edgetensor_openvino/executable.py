@@ -12,6 +12,9 @@ _WIDE_INTEGERS = ("int64", "uint64", "uint32")
 
 
 class OpenVinoExecutable(Executable):
+    _compiled: Any
+    _call: Any
+
     def __init__(self, request: Request) -> None:
         super().__init__(request.interface)
         self._request = request
@@ -31,13 +34,13 @@ class OpenVinoExecutable(Executable):
         if dtype.is_numpy:
             return self._native_tensor(codes, shared_memory=codes.flags.writeable and codes.size > 0)
         native = self._native_tensor(getattr(engine().Type, TYPE_NAMES[dtype.name]), tensor.shape)
-        native.bytes_data[:] = Tensor.wrap(codes, tensor.info).packed().view(native.bytes_data.dtype)
+        _bytes_of(native)[:] = Tensor.wrap(codes, tensor.info).packed()
         return native
 
     def from_native(self, native: Any, info: TensorInfo) -> Tensor:
         if info.dtype.is_numpy:
             return Tensor.wrap(native.data.copy(), info)
-        return Tensor.from_buffer(native.bytes_data.copy(), info.with_shape(tuple(native.shape)))
+        return Tensor.from_buffer(_bytes_of(native).copy(), info.with_shape(tuple(native.shape)))
 
     def execute(self, natives: list[Any]) -> list[Any]:
         if self._only_shapes and [tuple(native.shape) for native in natives] != self._only_shapes:
@@ -50,7 +53,7 @@ class OpenVinoExecutable(Executable):
             if self._request.device.kind == "cpu" and not all(info.is_static for info in self.inputs):
                 raise InputError(f"the model cannot run on these inputs: {error}") from error
             raise
-        return self._call.output_tensors  # type: ignore[no-any-return]
+        return list(self._call.output_tensors)
 
     def reset(self) -> None:
         self._call.reset_state()
@@ -69,5 +72,10 @@ class OpenVinoExecutable(Executable):
         self._call = self._compiled = None
 
     def _use(self, model: Any) -> None:
-        self._compiled: Any = model
-        self._call: Any = model.create_infer_request()
+        self._compiled = model
+        self._call = model.create_infer_request()
+
+
+def _bytes_of(native: Any) -> Any:
+    """`data` mislabels the types that NumPy lacks, but its bytes are right."""
+    return native.data.reshape(-1).view(np.uint8)

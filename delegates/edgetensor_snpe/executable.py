@@ -14,7 +14,7 @@ class SnpeExecutable(Executable):
         interface = request.interface._replace(inputs=tuple(map(_pinned, request.interface.inputs)))
         if request.device.name == "stub":
             session = sessions.create(
-                sessions.prepared(request, interface.inputs), sessions.options_for(request)
+                sessions.prepared(request, interface.inputs, for_cpu=True), sessions.options_for(request)
             )
         else:
             from edgetensor_snpe.hexagon import hexagon_session

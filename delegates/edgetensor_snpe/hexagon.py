@@ -7,6 +7,7 @@ from typing import Any
 
 from edgetensor import TargetError
 from edgetensor.delegate import Interface, Partition, Request, quiet
+from edgetensor.formats.onnx import prepare
 from edgetensor_onnx import sessions
 
 _EMULATED_CHIP = "SM8650"  # with no chip named, the emulator runs out of memory on common models
@@ -24,7 +25,9 @@ def hexagon_session(request: Request, interface: Interface) -> tuple[Any, Partit
 
 
 def _compile(request: Request, interface: Interface) -> bytes:
-    model, options = sessions.prepared(request, interface.inputs), sessions.options_for(request)
+    # Hexagon reads the input of a Cast from uint8 as booleans.
+    model = prepare(request.file, interface.inputs, dequantize_casts=True)
+    options = sessions.options_for(request)
     options.enable_profiling = False
     with tempfile.TemporaryDirectory() as folder:
         context = Path(folder, "context.onnx")

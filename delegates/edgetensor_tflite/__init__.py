@@ -35,9 +35,10 @@ class TFLiteDelegate(Delegate):
         return [Variant({"kernels": "builtin"})] if device.name == "cpu" else []
 
     def compile(self, request: Request) -> Executable:
-        from edgetensor_tflite.executable import TFLiteExecutable
+        from edgetensor_tflite.executable import NarrowTypesExecutable, TFLiteExecutable
 
-        return TFLiteExecutable(request)
+        plain = all(info.dtype.is_numpy for info in (*request.interface.inputs, *request.interface.outputs))
+        return (TFLiteExecutable if plain else NarrowTypesExecutable)(request)
 
 
 @hookimpl

@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from edgetensor import InputError, Tensor, TensorInfo
+import numpy as np
+
+from edgetensor import InputError, ITensor, Tensor, TensorInfo
 from edgetensor.delegate import Array, Executable, Request, quiet
 from edgetensor.formats.tflite import with_signature_first
 from edgetensor_tflite.engine import CHATTER, new_interpreter, partition_of, vendor_libraries
 
 
 class TFLiteExecutable(Executable):
+    _interpreter: Any
+
     def __init__(self, request: Request) -> None:
         super().__init__(request.interface)
         self._request = request
@@ -18,26 +22,32 @@ class TFLiteExecutable(Executable):
             else request.file.data
         )
         self._input_ids = [info.id for info in self.inputs]
+        self._input_slots = list(enumerate(self._input_ids))
         self._output_ids = [info.id for info in self.outputs]
         with quiet(CHATTER):
             self._libraries = vendor_libraries(request)
         self._build([info.static_shape if info.is_static else None for info in self.inputs])
         if self._libraries:  # an NPU compiles for one shape
             self.inputs = [info.bind(shape) for info, shape in zip(self.inputs, self._shapes, strict=True)]
-        self._dynamic = not all(info.is_static for info in self.inputs)
+        self._dynamic = [position for position, info in enumerate(self.inputs) if not info.is_static]
 
     def from_native(self, native: Array, info: TensorInfo) -> Tensor:
-        return Tensor.wrap(native, info)  # `get_tensor` has made the copy
+        return Tensor.wrap(native, info)  # the engine has already made the copy
 
     def execute(self, natives: list[Array]) -> list[Array]:
-        if self._dynamic and (shapes := [native.shape for native in natives]) != self._shapes:
-            self._resize(shapes)
-        interpreter = self._interpreter
-        for index, native in zip(self._input_ids, natives):  # noqa: B905 (the host has checked the count)
-            interpreter.set_tensor(index, native)
-        interpreter.invoke()
+        for position in self._dynamic:
+            if natives[position].shape != self._shapes[position]:
+                self._resize([native.shape for native in natives])
+        # The binding under the interpreter's methods, whose checks guard only views that we never take.
+        binding = self._interpreter._interpreter
+        for position, index in self._input_slots:
+            binding.SetTensor(index, natives[position])
+        binding.Invoke()
         self._fresh = False
-        return list(map(interpreter.get_tensor, self._output_ids))
+        outputs = []
+        for index in self._output_ids:
+            outputs.append(binding.GetTensor(index))
+        return outputs
 
     def reset(self) -> None:
         if self._fresh or not self.stateful:
@@ -56,7 +66,7 @@ class TFLiteExecutable(Executable):
 
     def _build(self, shapes: list[Any]) -> None:
         """A new interpreter. Where a shape is None, the model's own default stands."""
-        self._interpreter: Any = None
+        self._interpreter = None
         with quiet(CHATTER):
             self._interpreter = new_interpreter(self._model, self._request, self._libraries)
             if self._libraries:
@@ -86,3 +96,18 @@ class TFLiteExecutable(Executable):
         except (RuntimeError, ValueError) as error:
             self._build(working)
             raise InputError(f"the model cannot run on inputs of shape {shapes}: {error}") from error
+
+
+class NarrowTypesExecutable(TFLiteExecutable):
+    """For 4-bit and float8 types, which the engine takes and gives as a plain byte each."""
+
+    def to_native(self, tensor: ITensor) -> Array:
+        dtype = tensor.info.dtype
+        if dtype.bits == 4:
+            return tensor.raw.astype(dtype.compute)
+        return tensor.raw.view(np.int8) if dtype.name.startswith("float8") else tensor.raw
+
+    def from_native(self, native: Array, info: TensorInfo) -> Tensor:
+        return Tensor.wrap(
+            native.astype(info.dtype) if info.dtype.bits == 4 else native.view(info.dtype), info
+        )

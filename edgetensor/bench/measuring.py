@@ -80,9 +80,16 @@ def _latency(call: Callable[[], object], seconds: float, rate: float | None) -> 
     cpu, wall = time.process_time() - cpu, time.perf_counter() - began
     low, p50, high, p90, p99 = (np.percentile(times, [25, 50, 75, 90, 99]) * 1e3).tolist()
     return {
-        **{"calls": len(times), "p50_ms": p50, "p90_ms": p90, "p99_ms": p99, "spread": (high - low) / p50},
-        **{"calls_per_second": len(times) / wall, "cpu_ms_per_call": cpu / len(times) * 1e3},
-        **{"cpu_load": cpu / wall, "rate_hz": rate, "missed_deadlines": missed},
+        "calls": len(times),
+        "p50_ms": p50,
+        "p90_ms": p90,
+        "p99_ms": p99,
+        "spread": (high - low) / p50,
+        "calls_per_second": len(times) / wall,
+        "cpu_ms_per_call": cpu / len(times) * 1e3,
+        "cpu_load": cpu / wall,
+        "rate_hz": rate,
+        "missed_deadlines": missed,
     }
 
 

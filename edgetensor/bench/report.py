@@ -13,7 +13,8 @@ _HEAD = """<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>edgetensor benchmark</title>
 <style>
-body { font: 14px/1.45 system-ui, sans-serif; color: #0f172a; max-width: 1240px; margin: 2em auto; padding: 0 1em }
+body { font: 14px/1.45 system-ui, sans-serif; color: #0f172a }
+body { max-width: 1320px; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; font-size: 1.2em; overflow-wrap: anywhere }
 svg { max-width: 100%; height: auto }
 .table { overflow-x: auto }

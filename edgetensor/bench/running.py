@@ -13,6 +13,7 @@ from edgetensor.bench.environment import describe_device, temperature
 from edgetensor.bench.results import Results, Row
 from edgetensor.bench.samples import Samples, SampleSource, as_argument
 from edgetensor.errors import EdgeTensorError, InputError
+from edgetensor.formats.file import ModelFile
 from edgetensor.formats.opening import ModelSource
 from edgetensor.runtime import machine
 from edgetensor.runtime.agreement import Runs, measure
@@ -55,8 +56,8 @@ def bench(
     """
     if unknown := settings.keys() - set(Job._fields):
         raise InputError(f"unknown setting {min(unknown)!r}; the settings are {Job._fields[1:]}")
-    listed = [models] if isinstance(models, Job | ModelSource) else models  # type: ignore[arg-type,misc]
-    jobs = [(model if isinstance(model, Job) else Job(model))._replace(**settings) for model in listed]  # type: ignore[arg-type,union-attr]
+    listed = [models] if isinstance(models, Job | str | bytes | os.PathLike | ModelFile) else models
+    jobs = [(model if isinstance(model, Job) else Job(model))._replace(**settings) for model in listed]  # type: ignore[arg-type]
     plans = [_Plan(job) for job in jobs]
     device, total = describe_device(name), sum(len(plan.requests) for plan in plans)
     rows: list[Row] = []

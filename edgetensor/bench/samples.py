@@ -50,7 +50,7 @@ def as_argument(tensors: Sequence[Any]) -> Any:
 
 
 def _read(path: PathLike, inputs: Sequence[TensorInfo]) -> tuple[list[Any], Array | None]:
-    """Samples lie along the first axis. An array of an input's own type holds codes; any other, real values."""
+    """Samples lie along axis 0. An array of an input's own type holds codes; any other, real values."""
     tensors = load_tensors(path)
     labels = tensors.pop("labels", None)
     columns = [_split(_tensor_for(info, tensors, path, alone=len(inputs) == 1), info) for info in inputs]

@@ -48,5 +48,5 @@ def _job(table: dict[str, Any], where: str, folder: str) -> Job:
         for key in ("path", "samples")
         if key in table
     }
-    settings = table | paths
+    settings: dict[str, Any] = table | paths
     return Job(settings.pop("path"), **settings)

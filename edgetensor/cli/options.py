@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _shapes(_context: click.Context, _option: click.Parameter, values: Sequence[str]) -> Any:
@@ -35,7 +37,7 @@ def numbers(_context: click.Context, _option: click.Parameter, value: str | None
         raise click.BadParameter(f"{value!r} is not a number, or numbers with commas between") from None
 
 
-def targets(purpose: str) -> Any:
+def targets(purpose: str) -> Callable[[Command], Command]:
     spelling = "delegate:device, a delegate, or cpu, gpu or npu; see `edgetensor devices`."
     return click.option(
         "--target", "-t", "targets", multiple=True, metavar="TARGET", help=f"{purpose} A target is {spelling}"
@@ -63,5 +65,5 @@ delegate_options = click.option(
 samples = click.option(
     "--samples",
     metavar="FILE",
-    help="Real inputs: a .npz, .npy or .safetensors file with samples along the first axis, and maybe `labels`.",
+    help="Real inputs: a .npz, .npy or .safetensors with samples along axis 0, and maybe `labels`.",
 )

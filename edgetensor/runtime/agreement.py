@@ -26,7 +26,7 @@ class Agreement(NamedTuple):
     stuck: bool  # whether the target never changed, although the reference clearly did
 
     def decibels(self, *, real: bool) -> float:
-        """The figure to judge by. Pooling is only fair on real data: one odd probe would outweigh the rest."""
+        """The figure to judge by. Pooling is fair only on real data: one odd probe outweighs the rest."""
         return min(self.median_snr, self.snr) if real and self.informative else self.median_snr
 
 

@@ -55,7 +55,5 @@ def _flush_c_streams() -> None:
         ctypes.CDLL(None).fflush(None)
 
 
-if hasattr(os, "register_at_fork"):  # a child must not inherit a redirected descriptor, or a held lock
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
-    )  # type: ignore[attr-defined]
+if hasattr(os, "register_at_fork"):  # a child must not inherit a redirected descriptor
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

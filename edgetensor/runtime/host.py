@@ -99,7 +99,7 @@ def host() -> Host:
 
 
 def devices(*, probe: bool = False) -> list[Device]:
-    """Every device, with the `problem` of each that cannot be used. Only `probe` imports engines to ask them."""
+    """Every device, with the `problem` of each unusable one. Only `probe` imports engines, to ask them."""
     found = [
         d for delegate in list(host().delegates.values()) for d in host().devices_of(delegate, probe=probe)
     ]

@@ -1,9 +1,11 @@
 """From whatever the caller passes to exactly the tensors that the model takes."""
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from edgetensor.errors import InputError, UnknownNameError
 from edgetensor.tensor.axes import guess_image_layout
@@ -11,33 +13,39 @@ from edgetensor.tensor.dtypes import Array, as_array, as_dtype
 from edgetensor.tensor.encoding import check_scale, decode, encode
 from edgetensor.tensor.info import TensorInfo
 from edgetensor.tensor.matching import shape_mismatch
-from edgetensor.tensor.named import Named
 from edgetensor.tensor.tensor import Tensor
 
+_FLOAT32 = np.dtype(np.float32)
 _RANGE_CHECKS = 16  # a forgotten normalization shows in the first inputs; later ones skip the check
 
 
 class Inputs:
-    def __init__(self, infos: Sequence[TensorInfo]) -> None:
-        self._ports = [_Port(info) for info in infos]
+    def __init__(self, infos: Sequence[TensorInfo], on_resize: Callable[[int], None] | None = None) -> None:
+        """`on_resize` is told the total number of elements whenever a dynamic input changes shape."""
+        self._ports = [_Port(info, self._resized) for info in infos]
+        self._only = self._ports[0] if len(infos) == 1 else None
         self._names = dict.fromkeys(info.name for info in infos).keys()
+        self._on_resize = on_resize
 
     def accept(self, given: Any) -> list[Tensor]:
         """One value for a model with one input; otherwise a dict by name, or a sequence in order."""
-        ports = self._ports
-        if type(given) is np.ndarray and len(ports) == 1:
-            return [ports[0].accept(given)]
-        if isinstance(given, dict | Named | Mapping):
+        kind = type(given)
+        if self._only and (kind is ndarray or kind is Tensor or not hasattr(given, "keys")):
+            return [self._only.accept(given)]
+        if kind is not tuple and hasattr(given, "keys"):
             if given.keys() != self._names:
                 raise self._wrong_names(list(given.keys()))
-            return [port.accept(given[port.name]) for port in ports]
-        if len(ports) == 1:
-            return [ports[0].accept(given)]
-        if not isinstance(given, list | tuple) or len(given) != len(ports):
-            raise InputError(
-                f"the model takes {len(ports)} inputs; pass a dict with the keys {list(self._names)}"
-            )
-        return [port.accept(value) for port, value in zip(ports, given, strict=True)]
+            return [port.accept(given[port.name]) for port in self._ports]
+        if not isinstance(given, (tuple, list)) or len(given) != len(self._ports):
+            raise InputError(f"the model takes {len(self._ports)} inputs; pass a dict of {list(self._names)}")
+        tensors: list[Tensor] = []
+        for port in self._ports:
+            tensors.append(port.accept(given[len(tensors)]))
+        return tensors
+
+    def _resized(self) -> None:
+        if self._on_resize:
+            self._on_resize(sum(port.bound.size for port in self._ports if port.bound.is_static))
 
     def _wrong_names(self, given: list[Any]) -> InputError:
         if unknown := [name for name in given if name not in self._names]:
@@ -50,30 +58,34 @@ class Inputs:
 class _Port:
     """One input. It remembers the last shape that fitted, so a steady stream is not checked again."""
 
-    def __init__(self, info: TensorInfo) -> None:
+    def __init__(self, info: TensorInfo, on_resize: Callable[[], None]) -> None:
         self.name = info.name
-        self._info = self._bound = info
-        self._dtype = info.dtype.dtype
+        self._info = self.bound = info
+        self._on_resize = weakref.WeakMethod(on_resize)  # no cycle, so a dropped model is freed at once
+        self._codes = info.dtype.plain
         self._range_checks = _RANGE_CHECKS if info.quantization else 0
 
     def accept(self, value: Any) -> Tensor:
         try:
-            if type(value) is np.ndarray and value.dtype is self._dtype and self._info.dtype.bits != 48:
-                return Tensor.wrap(value, self._bind(value.shape))
-            if type(value) is not np.ndarray and (
-                isinstance(value, Tensor) or hasattr(value, "is_quantized") and hasattr(value, "raw")
-            ):
+            if type(value) is ndarray and value.shape == (info := self.bound).shape:
+                if value.dtype is self._codes:
+                    return Tensor.wrap(value, info)
+                if value.dtype is _FLOAT32 and self._range_checks <= 0 and (quantizer := info.quantizer):
+                    return Tensor.wrap(quantizer.quantize(value), info)
+            if isinstance(value, Tensor) or (hasattr(value, "is_quantized") and hasattr(value, "raw")):
                 return self._from_tensor(value)
             return self._from_array(as_array(value))
         except InputError as error:
             raise InputError(f"input {self.name!r}: {error}") from None
 
     def _bind(self, shape: tuple[int, ...]) -> TensorInfo:
-        bound = self._bound
+        bound = self.bound
         if shape != bound.shape:
             if not self._fits(shape):
                 raise InputError(f"{shape_mismatch(shape, self._info.shape)}{self._shape_hint(shape)}")
-            bound = self._bound = self._info.replace(shape=shape)
+            bound = self.bound = self._info.replace(shape=shape)
+            if tell := self._on_resize():
+                tell()
         return bound
 
     def _fits(self, shape: Sequence[int]) -> bool:
@@ -109,12 +121,13 @@ class _Port:
                 quantization=tensor.info.quantization,
                 layout=tensor.info.layout,
             )
-        if tensor.layout and tensor.layout != self._info.layout:
+        if tensor.info.layout not in (None, self._info.layout):
             tensor = self._in_our_layout(tensor)
-        info, theirs = self._bind(tensor.shape), tensor.info
+        codes, theirs = tensor.raw, tensor.info
+        info = self._bind(codes.shape)
         if theirs.dtype is info.dtype and theirs.quantization == info.quantization:
-            return Tensor.wrap(tensor.raw, info)
-        return self._from_real(decode(tensor.raw, theirs), info)
+            return Tensor.wrap(codes, info)
+        return self._from_real(decode(codes, theirs), info)
 
     def _in_our_layout(self, tensor: Tensor) -> Tensor:
         info = self._info

@@ -1,4 +1,4 @@
-"""What is installed. Importing `importlib.metadata` costs a third of a start-up, so its answers are cached."""
+"""What is installed. `importlib.metadata` takes a third of a start-up to import, so answers are cached."""
 
 import os
 import sys

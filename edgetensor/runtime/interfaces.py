@@ -54,5 +54,7 @@ def _to_record(interface: Interface | None) -> dict[str, Any] | None:
 
 
 def _from_record(record: dict[str, Any]) -> Interface:
-    edges = {edge: tuple(map(info_from_record, record[edge])) for edge in ("inputs", "outputs")}
-    return Interface(**record | edges | {"operators": tuple(record["operators"])})
+    edges: dict[str, Any] = {
+        edge: tuple(map(info_from_record, record[edge])) for edge in ("inputs", "outputs")
+    }
+    return Interface(**record)._replace(operators=tuple(record["operators"]), **edges)

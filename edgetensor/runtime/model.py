@@ -19,7 +19,14 @@ from edgetensor.tensor.tensor import Tensor
 class Outputs(Named[Tensor]):
     """Tensors that the caller owns, by name or position."""
 
-    position: int | None = None  # from `map`: which item of the stream these answer
+    __slots__ = ()
+
+
+class StreamOutputs(Outputs):
+    """Outputs from `map`. `position` says which item of the stream they answer."""
+
+    __slots__ = ("position",)
+    position: int
 
 
 class Model:
@@ -33,7 +40,7 @@ class Model:
         self._output_positions = positions_of(info.name for info in executable.outputs)
         self.outputs = Named(self._output_positions, executable.outputs)
         self.stateful = executable.stateful
-        self._accept = Inputs(executable.inputs).accept
+        self._accept = Inputs(executable.inputs, self._server.note_input_size).accept
 
     def run(self, inputs: Any = ()) -> Outputs:
         """Run on an array or a Tensor, or on several as a dict by name or a tuple in order.
@@ -49,7 +56,7 @@ class Model:
         *,
         live: bool = False,
         workers: int | None = None,
-    ) -> Generator[Outputs, None, None]:
+    ) -> Generator[StreamOutputs, None, None]:
         """Run on each item, or on `prepare(item)`, lazily and in order, while the next is being prepared.
 
         `live` drops items that the model is too slow for; `position` says which item an output answers.
@@ -60,8 +67,8 @@ class Model:
         def accept(item: Any) -> list[Tensor]:
             return self._accept(prepare(item) if prepare else item)
 
-        def numbered(position: int, tensors: list[Tensor]) -> Outputs:
-            outputs = Outputs(self._output_positions, tensors)
+        def numbered(position: int, tensors: list[Tensor]) -> StreamOutputs:
+            outputs = StreamOutputs(self._output_positions, tensors)
             outputs.position = position
             return outputs
 

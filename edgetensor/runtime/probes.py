@@ -48,4 +48,4 @@ def _waves(shape: tuple[int, ...], random: "np.random.Generator") -> Array:
     phase = np.zeros(shape)
     for index, length in zip(np.indices(shape, sparse=True), shape, strict=True):
         phase += 2 * np.sin(index / max(length, 1) * random.uniform(2, 12) + random.uniform(0, 6))
-    return (np.sin(phase) + 1) / 2
+    return np.asarray((np.sin(phase) + 1) / 2)

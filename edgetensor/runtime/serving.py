@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +18,7 @@ from edgetensor.errors import (
 )
 from edgetensor.runtime.interfaces import disagreement
 from edgetensor.runtime.log import log
+from edgetensor.runtime.machine import return_free_memory
 from edgetensor.runtime.placement import Placement
 from edgetensor.runtime.recovery import Recovery
 from edgetensor.runtime.request import Request
@@ -37,7 +38,8 @@ class Server:
         self._failed: set[Request] = set()  # choices that served once, and are worth trying again
         self._state_lost: str | None = None
         self._closed = self._forked = False
-        self._unusual = False  # the one flag that the steady path checks
+        self._unusual = True  # the one flag that the steady path checks
+        self._trimmer = Trimmer()
         self._lock = threading.Lock()
         self._recovery = Recovery(partial(start, settings=settings))
         self._serve(self._first_that_starts())
@@ -46,25 +48,27 @@ class Server:
     def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         with self._lock:
             if self._unusual:
-                self._attend(tensors)
+                return self._run_with_care(tensors)
             try:
-                outputs = self._run(tensors)
-            except InputError:
-                raise
+                return self._run(tensors)
             except Exception as error:
                 return self._fail_over(tensors, error)
-            self.has_state = self._stateful
-            return outputs
+
+    def note_input_size(self, elements: int) -> None:
+        self._trimmer.note(elements)
+        if self._trimmer.wanted:
+            self._unusual = True
 
     def reset(self) -> None:
         with self._lock:
             self._check_open()
-            self._return_to_better_choice()
+            if self._failed:
+                self._return_to_better_choice()
             try:
                 self.serving.executable.reset()
             except Exception:
                 self._replace(self._first_that_starts())
-            self._state_lost, self.has_state = None, False
+            self._state_lost, self.has_state, self._unusual = None, False, True
 
     def lose_state(self, how: str) -> None:
         self._state_lost, self._unusual = how, True
@@ -120,11 +124,7 @@ class Server:
             return None
 
     def _serve(self, started: Started) -> None:
-        self.serving, executable = started, started.executable
-        self._stateful = executable.stateful
-        trims = not executable.stateful and not all(info.is_static for info in executable.inputs)
-        self._run: Callable[[Sequence[Tensor]], list[Tensor]]
-        self._run = partial(Trimmer().run, executable) if trims else executable.run
+        self.serving, self._run, self._stateful = started, started.executable.run, started.executable.stateful
 
     def _replace(self, started: Started) -> None:
         self._retire(self.serving)
@@ -149,18 +149,33 @@ class Server:
         if self._forked:
             self._replace(self._first_that_starts())
 
-    def _attend(self, tensors: Sequence[Tensor]) -> None:
+    def _run_with_care(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         self._check_open()
         if self._state_lost:
             raise StateLostError(
                 f"the model's state was lost ({self._state_lost}); call reset() and start over"
             )
+        better = self._retry_better_choices(tensors) if self._failed else False
+        trimming = not self._stateful and self._trimmer.take_turn()
+        try:
+            if trimming:
+                self.serving.executable.trim()
+            outputs = self._run(tensors)
+        except Exception as error:
+            return self._fail_over(tensors, error)
+        if trimming:
+            return_free_memory()
+        self.has_state, self._unusual = self._stateful, better or self._trimmer.wanted
+        return outputs
+
+    def _retry_better_choices(self, tensors: Sequence[Tensor]) -> bool:
+        """Whether any is still out of service."""
         if not self.has_state:
             self._return_to_better_choice()
         better = [r for r in self.choices[: self.choices.index(self.serving.request)] if r in self._failed]
         if better:
             self._recovery.attempt(better, tensors)
-        self._unusual = bool(better)
+        return bool(better)
 
     def _return_to_better_choice(self) -> None:
         if ready := self._recovery.take():
@@ -172,6 +187,8 @@ class Server:
 
     def _fail_over(self, tensors: Sequence[Tensor], error: Exception) -> list[Tensor]:
         """Let another choice answer this call. If none can, the first error stands and nothing changes."""
+        if isinstance(error, InputError):
+            raise error
         failed = self.serving.request
         if not isinstance(error, EdgeTensorError):
             cause, error = error, ExecutionError(f"{self._label(failed)} failed: {error}")

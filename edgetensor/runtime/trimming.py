@@ -1,11 +1,6 @@
 """Noticing when a dynamic model's inputs have become much smaller."""
 
 import time
-from collections.abc import Sequence
-
-from edgetensor.runtime.contract import Executable
-from edgetensor.runtime.machine import return_free_memory
-from edgetensor.tensor.tensor import Tensor
 
 _WORTH_TRIMMING = 1 << 18  # input elements
 _PAUSE = 5.0  # seconds between trims, so that an image pyramid does not pay on every frame
@@ -13,19 +8,19 @@ _PAUSE = 5.0  # seconds between trims, so that an image pyramid does not pay on 
 
 class Trimmer:
     def __init__(self) -> None:
-        self._peak = 0
-        self._due = 0.0
+        self._size = self._peak = 0
+        self._next = 0.0
 
-    def run(self, executable: Executable, tensors: Sequence[Tensor]) -> list[Tensor]:
-        size = 0
-        for tensor in tensors:
-            size += tensor.info.size
-        if size > self._peak:
-            self._peak = size
-        if self._peak < _WORTH_TRIMMING or size * 4 > self._peak or time.monotonic() < self._due:
-            return executable.run(tensors)
-        self._peak, self._due = size, time.monotonic() + _PAUSE
-        executable.trim()
-        outputs = executable.run(tensors)
-        return_free_memory()
-        return outputs
+    def note(self, size: int) -> None:
+        self._size, self._peak = size, max(size, self._peak)
+
+    @property
+    def wanted(self) -> bool:
+        return self._peak >= max(_WORTH_TRIMMING, 4 * self._size)
+
+    def take_turn(self) -> bool:
+        """Whether to trim now."""
+        if not self.wanted or time.monotonic() < self._next:
+            return False
+        self._peak, self._next = self._size, time.monotonic() + _PAUSE
+        return True

@@ -49,8 +49,9 @@ def write_record(stream: BinaryIO, tensors: Mapping[str, Tensor]) -> None:
     text += b" " * (-len(text) % 8)
     limits.check("the header's size in bytes", len(text), limits.HEADER_BYTES)
     with file_errors("write tensors to the stream"):
-        for part in (len(text).to_bytes(8, "little") + text, *(payload.data for payload in payloads)):
-            _write_all(stream, memoryview(part))
+        _write_all(stream, memoryview(len(text).to_bytes(8, "little") + text))
+        for payload in payloads:
+            _write_all(stream, payload.data)
         stream.flush()
 
 

@@ -23,6 +23,7 @@ class DType:
         self.is_integer = "int" in name
         self.is_packed = bits in (4, 48)
         self.is_numpy = compute is None
+        self.plain = self.compute if self.is_numpy else None  # an array of this type is stored as it is
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
@@ -31,7 +32,8 @@ class DType:
             return self.compute
         import ml_dtypes  # slow to import, and most programs never need it
 
-        return np.dtype(getattr(ml_dtypes, self.name))
+        scalar: type[np.generic] = getattr(ml_dtypes, self.name)
+        return np.dtype(scalar)
 
     @cached_property
     def range(self) -> tuple[int, int]:

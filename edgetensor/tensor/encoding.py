@@ -26,7 +26,7 @@ def decode(codes: Array, info: TensorInfo) -> Array:
         return codes
     else:
         values = codes.astype(info.dtype.compute)
-    values.setflags(write=False)  # a write to this copy would be lost
+    values.setflags(False)  # type: ignore[call-arg]  # read-only, or a write to this copy would be lost
     return values
 
 
@@ -40,7 +40,7 @@ def check_scale(values: Array, info: TensorInfo) -> None:
     far = np.count_nonzero((values < low - margin) | (values > high + margin))
     if far >= max(4, values.size // 20):
         raise InputError(
-            f"its range is {low:.4g}..{high:.4g}, and these values span {values.min():.4g}..{values.max():.4g}, "
+            f"its range is {low:.4g}..{high:.4g}, and these span {values.min():.4g}..{values.max():.4g}, "
             f"so {far / values.size:.0%} would saturate; normalize them, or pass {info.dtype} codes"
         )
 

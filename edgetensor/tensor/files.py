@@ -15,7 +15,7 @@ _NPY, _NPZ = b"\x93NUMPY", (b"PK\x03\x04", b"PK\x05\x06")
 
 
 def save_tensors(path: PathLike, tensors: Mapping[str, Any] | Named[Tensor]) -> None:
-    """Write atomically: as .npy or .npz if the path ends so, and otherwise as safetensors, which loses nothing."""
+    """Write atomically: as .npy or .npz if the path ends so, or else as safetensors, which loses nothing."""
     if not hasattr(tensors, "items"):
         raise InputError(f"expected tensors by name, as in {{'x': tensor}}, not {type(tensors).__name__}")
     named = {name: value if isinstance(value, Tensor) else Tensor(value) for name, value in tensors.items()}

@@ -223,7 +223,7 @@ class TensorInfo:
 
     @property
     def holds_scores(self) -> bool:
-        """Whether this looks like a classifier's output: one row of real values for each item of the batch."""
+        """Whether this looks like a classifier's output: a row of real values for each item of a batch."""
         rows = (
             self.rank > 0
             and (self.shape[-1] or 0) > 1
@@ -234,7 +234,7 @@ class TensorInfo:
 
     @cached_property
     def quantizer(self) -> Quantizer | None:
-        return self.quantization and quantizer_for(self.quantization, self.dtype)
+        return quantizer_for(self.quantization, self.dtype) if self.quantization else None
 
     # Memory
 

@@ -1,11 +1,12 @@
 """The arithmetic between real values and codes."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
+from numpy import add, divide, multiply, rint, subtract
 
 from edgetensor.errors import InputError
 from edgetensor.tensor.blocks import blocks
@@ -19,26 +20,26 @@ _clip = np._core.umath.clip if np.__version__ >= "2" else np.core.umath.clip  # 
 
 class _Constants(NamedTuple):
     scale: Array
-    zero_point: Array
+    zero_point: Array | None  # None for zero, which saves a pass
     lowest: Array
     highest: Array
 
 
 class Quantizer:
-    """ONNX's rule for one encoding and code type: divide, round half to even, add the zero point, saturate."""
+    """ONNX's rule, planned for one encoding: divide, round half to even, add the zero point, saturate."""
 
     def __init__(self, quantization: Quantization, dtype: DType) -> None:
         self._quantization = quantization
         self._dtype = dtype
-        self._codes = dtype.dtype
+        self._codes, self._widest = dtype.dtype, dtype.bits == 64
         self.real_type = np.dtype(np.float64 if dtype.bits > 16 else np.float32)
         # Blocked encodings spell out a scale for each element, which takes several times the room.
         self._block_size = _BLOCK_BYTES // self.real_type.itemsize // (8 if quantization.block_size else 1)
         self._uniform = self._constants_at((), ()) if quantization.axis is None else None
 
     def quantize(self, values: Array) -> Array:
-        if self._uniform and values.size <= self._block_size:
-            return self._rounded(values, self._uniform).astype(self._codes, order="C")
+        if self._uniform is not None and values.size <= self._block_size:
+            return self._rounded(values, self._uniform).astype(self._codes)
         codes = np.empty(values.shape, self._codes)
         for index in blocks(values.shape, self._block_size):
             constants = self._uniform or self._constants_at(values.shape, index)
@@ -46,35 +47,29 @@ class Quantizer:
         return codes
 
     def dequantize(self, codes: Array) -> Array:
-        if self._uniform and codes.size <= self._block_size:
-            return self._scale(codes.astype(self.real_type), self._uniform)
+        if self._uniform is not None and codes.size <= self._block_size:
+            return _scaled(codes.astype(self.real_type), self._uniform)
         values = np.empty(codes.shape, self.real_type)
         for index in blocks(codes.shape, self._block_size):
             values[index] = codes[index]
-            self._scale(values[index], self._uniform or self._constants_at(codes.shape, index))
-        return values
-
-    @staticmethod
-    def _scale(values: Array, constants: _Constants) -> Array:
-        if constants.zero_point.ndim or constants.zero_point:
-            np.subtract(values, constants.zero_point, values)
-        np.multiply(values, constants.scale, values)
+            _scaled(values[index], self._uniform or self._constants_at(codes.shape, index))
         return values
 
     def _rounded(self, values: Array, constants: _Constants) -> Array:
         scale, zero_point, lowest, highest = constants
-        work = np.empty(values.shape, self.real_type)
-        if values.dtype is not self.real_type and values.dtype != np.float64:
-            work[...] = values  # widened first, or NumPy 1 would compare in the narrower type
-            values = work
         # Saturating first gives the same codes, and nothing can overflow afterwards.
-        _clip(values, lowest, highest, work)
-        if work.size and math.isnan(work.item(work.argmax())):  # argmax stops at a NaN, and is the cheapest
+        if values.dtype is self.real_type and values.ndim:
+            work: Array = _clip(values, lowest, highest)
+        else:
+            work = np.empty(values.shape, self.real_type)
+            _clip(values, lowest, highest, work, dtype=np.float64)  # never in a narrower type
+        if work.size and isnan(work.item(work.argmax())):  # argmax stops at a NaN, and is the cheapest
             raise InputError("NaN has no quantized code; replace it first, as np.nan_to_num does")
-        np.divide(work, scale, work)
-        np.rint(work, work)
-        np.add(work, zero_point, work)
-        if self._dtype.bits == 64:  # float64 rounds the greatest code up, out of the type
+        divide(work, scale, work)
+        rint(work, work)
+        if zero_point is not None:
+            add(work, zero_point, work)
+        if self._widest:  # float64 rounds the greatest code up, out of the type
             _clip(work, float(self._dtype.range[0]), np.nextafter(float(self._dtype.range[1]), 0), work)
         return work
 
@@ -83,7 +78,15 @@ class Quantizer:
         ends = np.array(self._dtype.range, self.real_type)
         with np.errstate(over="ignore"):
             lowest, highest = (np.asarray((end - zero) * scale, self.real_type) for end in ends)
-        return _Constants(scale, zero, lowest, highest)
+        return _Constants(scale, zero if zero.any() else None, lowest, highest)
+
+
+def _scaled(values: Array, constants: _Constants) -> Array:
+    scale, zero_point, _, _ = constants
+    if zero_point is not None:
+        subtract(values, zero_point, values)
+    multiply(values, scale, values)
+    return values
 
 
 quantizer_for = lru_cache(maxsize=256)(Quantizer)

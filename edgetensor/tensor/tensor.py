@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, BinaryIO, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from edgetensor.tensor.packing import pack
 from edgetensor.tensor.quantization import Quantization
 
 _KEEP: Any = object()
+_new, _ARRAY = object.__new__, np.ndarray  # looked up once: these are on every call's path
 
 
 class Tensor(RealValued):
@@ -40,31 +42,30 @@ class Tensor(RealValued):
         array = as_array(stored)
         element = as_dtype(array.dtype if dtype is None else dtype)
         array = cast(array, element)
-        dense = array.flags.c_contiguous or element.is_packed
-        strides = None if dense else array.strides
-        self._attach(array, TensorInfo(array.shape, element, strides=strides, **description))
+        strides = None if array.flags.c_contiguous or element.is_packed else array.strides
+        self._info = _described(array.shape, element, strides=strides, **description)
+        self._memory, self._store = None, array
+        if element.is_packed:
+            self._pack(array)
 
-    def _attach(self, array: Array, info: TensorInfo) -> None:
-        self._info = info
-        if info.dtype.is_packed:
-            self._memory = pack(array, info.dtype)
-            self._store = storage.lay_over(self._memory, info)
-        else:
-            self._memory, self._store = None, array
+    def _pack(self, codes: Array) -> None:
+        self._memory = pack(codes, self._info.dtype)
+        self._store = storage.lay_over(self._memory, self._info)
 
-    @classmethod
-    def wrap(cls, array: Array, info: TensorInfo) -> Self:
+    @staticmethod
+    def wrap(array: Array, info: TensorInfo) -> "Tensor":
         """A row-major array of stored values under a dense description, whose shape follows the array's.
 
         This is the quick way to make a model's output.
         """
-        if array.dtype != info.dtype.dtype:
-            raise InputError(f"{info} cannot hold an array of {array.dtype}")
-        tensor = cls.__new__(cls)
-        tensor._attach(
-            array if array.flags.c_contiguous else array.copy(),
-            info if array.shape == info.shape else info.with_shape(array.shape),
-        )
+        tensor = _new(Tensor)
+        tensor._info = info if array.shape == info.shape else info.with_shape(array.shape)
+        tensor._memory, tensor._store = None, array if array.flags.c_contiguous else array.copy()
+        if array.dtype is not info.dtype.plain:
+            if array.dtype != info.dtype.dtype:
+                raise InputError(f"{info} cannot hold an array of {array.dtype}")
+            if info.dtype.is_packed:
+                tensor._pack(array)
         return tensor
 
     @classmethod
@@ -144,11 +145,13 @@ class Tensor(RealValued):
     @property
     def raw(self) -> Array:
         """Stored values, with no copy. A packed type gives a read-only unpacked copy; see `memory`."""
-        return self._store[...]
+        store = self._store
+        return store if type(store) is _ARRAY else store[...]
 
     def numpy(self) -> Array:
         """Real values. Where they have to be computed the array is read-only, so no write can be lost."""
-        return decode(self._store[...], self._info)
+        store = self._store
+        return decode(store if type(store) is _ARRAY else store[...], self._info)
 
     @property
     def flat(self) -> FlatIterator:
@@ -226,7 +229,7 @@ class Tensor(RealValued):
 
     # Conversions: new memory
 
-    def copy(self) -> Self:
+    def copy(self) -> "Tensor":
         """A writable, dense, row-major copy."""
         return self.wrap(self.raw.copy(), self._info.dense())
 
@@ -238,7 +241,7 @@ class Tensor(RealValued):
         layout: str | None = None,
         order: str | Sequence[int] = "C",
         padding: Sequence[int] = (),
-    ) -> Self:
+    ) -> "Tensor":
         """The same real values in a new tensor. `quantization=None`, or a float dtype, dequantizes."""
         source = self
         if layout is not None and layout != self.layout:
@@ -256,7 +259,7 @@ class Tensor(RealValued):
         unchanged = not retyped and new.quantization == old.quantization
         codes = source.raw if unchanged else encode(source.numpy(), new)
         if new.is_dense and not np.may_share_memory(codes, self.memory):
-            return self.wrap(np.require(codes, requirements="CW"), new)
+            return self.wrap(np.require(codes, requirements=["C", "W"]), new)
         return self.from_codes(codes, new)
 
     # Exchange
@@ -305,9 +308,20 @@ class Tensor(RealValued):
         return f"Tensor({self._info}{chr(10) if chr(10) in values else ' '}{values})"
 
 
+_remembered = lru_cache(maxsize=256)(TensorInfo)
+
+
+def _described(shape: tuple[int, ...], dtype: DType, **description: Any) -> TensorInfo:
+    """Programs wrap the same few kinds of array over and over, and checking one costs microseconds."""
+    try:
+        return _remembered(shape, dtype, **description)
+    except TypeError:  # a list cannot be a key
+        return TensorInfo(shape, dtype, **description)
+
+
 def quantize(values: ArrayLike, quantization: Quantization, dtype: DTypeLike, **description: Any) -> Tensor:
     """Real values as a quantized tensor: divide, round half to even, add the zero point, saturate."""
     array = as_array(values)
-    info = TensorInfo(array.shape, dtype, quantization=quantization, **description)
+    info = _described(array.shape, as_dtype(dtype), quantization=quantization, **description)
     codes = encode(array, info)
     return Tensor.wrap(codes, info) if info.is_dense else Tensor.from_codes(codes, info)

@@ -29,7 +29,7 @@ def sample_case(format: str) -> Case:
 
 
 def built(format: str, kind: str, info: TensorInfo) -> bytes | None:
-    """A one-operator model with `info` as its input; None where the format cannot express it."""
+    """A tiny model with `info` as its input; None where the format cannot express it."""
     builders: Any = importlib.import_module(f"edgetensor.testing.{format}_models")
     return getattr(builders, kind)(info.replace(name="x")) if hasattr(builders, kind) else None
 

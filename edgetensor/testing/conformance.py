@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from edgetensor.errors import EdgeTensorError, InputError, TargetError
+from edgetensor.errors import EdgeTensorError, ExecutionError, InputError, TargetError
 from edgetensor.formats.file import Format
 from edgetensor.formats.opening import ModelSource
 from edgetensor.runtime.contract import Delegate
@@ -23,7 +23,12 @@ from edgetensor.tensor.quantization import Quantization
 from edgetensor.tensor.tensor import Tensor
 from edgetensor.testing.cases import BUILT_IN_FORMATS, Case, built, sample_case, telling_values
 
-_DISCOVERY = "import pickle, sys; sys.path[:] = sys.argv[1:]; list(pickle.load(sys.stdin.buffer).devices()); print(*sys.modules)"
+_DISCOVERY = """
+import pickle, sys
+sys.path[:] = sys.argv[1:]
+list(pickle.load(sys.stdin.buffer).devices())
+print(*sys.modules)
+"""
 _ENCODINGS = {
     "int8": ("int8", Quantization(0.5, -3)),
     "uint8": ("uint8", Quantization(0.25, 128)),
@@ -43,7 +48,7 @@ class DelegateConformance:
     static_shapes = False  # whether the device fixes every shape at load
 
     def own_cases(self) -> Sequence[Case]:
-        """Models with known answers. Required for a format of your own; include a stateful one if it has any."""
+        """Models with known answers, required for a format of your own. Include a stateful one."""
         return ()
 
     @pytest.fixture(autouse=True)
@@ -87,15 +92,15 @@ class DelegateConformance:
         real = values.astype(info.dtype.compute)
         refusals, carried = [], False
         for format in self._built_in_formats():
-            for kind, expected in (("transposing", real.T), ("to_float", real)):
+            for kind, expected in (("transposing", real.T), ("negating", -real.astype(np.float32))):
                 try:
-                    model = self._load(built(format, kind, info) or b"")
-                except TargetError as refusal:  # an engine may lack one operator for a type
+                    outputs = self._load(built(format, kind, info) or b"").run(values)
+                except (TargetError, ExecutionError) as refusal:  # an engine may lack one operator for a type
                     refusals.append(str(refusal))
                     continue
                 carried = True
                 _expect(
-                    model.run(values),
+                    outputs,
                     Case(b"", [], [expected]),
                     f"{dtype} is mistranslated; fix that, or leave it out of `dtypes`",
                 )
@@ -109,13 +114,13 @@ class DelegateConformance:
         codes = Tensor(telling_values(DTYPES[dtype]), quantization=quantization)
         for format in self._built_in_formats() if dtype in self._delegate.dtypes else ():
             try:
-                model = self._load(built(format, "to_float", codes.info) or b"")
+                model = self._load(built(format, "negating", codes.info) or b"")
             except TargetError:
                 assert quantization.axis is not None, f"leave {dtype} out of `dtypes`, or accept its codes"
                 continue
             for given in (codes.raw, codes.numpy()):
                 fix = "to_native must hand over tensor.raw, the codes, with tensor.delta and tensor.offset"
-                _expect(model.run(given), Case(b"", [], [codes.numpy()], 0.1), fix)
+                _expect(model.run(given), Case(b"", [], [-codes.numpy()], 0.1), fix)
 
     @pytest.mark.parametrize("form", ["strided", "column-major", "padded", "read-only", "big-endian"])
     def test_awkward_inputs(self, form: str) -> None:

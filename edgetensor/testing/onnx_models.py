@@ -16,7 +16,7 @@ def onnx_model(
     outputs: Sequence[TensorInfo],
     constants: Mapping[str, Any] | None = None,
     opset: int = 21,
-) -> onnx.ModelProto:
+) -> bytes:
     def value(info: TensorInfo) -> onnx.ValueInfoProto:
         shape = None if info.any_rank else info.shape
         return helper.make_tensor_value_info(
@@ -25,15 +25,16 @@ def onnx_model(
 
     weights = [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()]
     graph = helper.make_graph(nodes, "graph", list(map(value, inputs)), list(map(value, outputs)), weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+    return bytes(model.SerializeToString())
 
 
 def transposing(info: TensorInfo) -> bytes:
     node = helper.make_node("Transpose", [info.name], ["y"], perm=[1, 0])
-    return onnx_model([node], [info], [info.replace(shape=info.shape[::-1], name="y")]).SerializeToString()
+    return onnx_model([node], [info], [info.replace(shape=info.shape[::-1], name="y")])
 
 
-def to_float(info: TensorInfo) -> bytes:
+def negating(info: TensorInfo) -> bytes:
     output, constants = TensorInfo(info.shape, "float32", name="y"), {}
     if encoding := info.quantization:
         constants = {
@@ -41,12 +42,12 @@ def to_float(info: TensorInfo) -> bytes:
             "zero": np.asarray(encoding.zero_point).astype(info.dtype.dtype),
         }
         axis = {} if encoding.axis is None else {"axis": encoding.axis, "block_size": encoding.block_size}
-        node = helper.make_node("DequantizeLinear", [info.name, *constants], ["y"], **axis)  # type: ignore[arg-type]
+        node = helper.make_node("DequantizeLinear", [info.name, *constants], ["real"], **axis)  # type: ignore[arg-type]
     else:
-        node = helper.make_node("Cast", [info.name], ["y"], to=onnx.TensorProto.FLOAT)
-    return onnx_model([node], [info], [output], constants).SerializeToString()
+        node = helper.make_node("Cast", [info.name], ["real"], to=onnx.TensorProto.FLOAT)
+    return onnx_model([node, helper.make_node("Neg", ["real"], ["y"])], [info], [output], constants)
 
 
 def doubling(info: TensorInfo) -> bytes:
     node = helper.make_node("Add", [info.name, info.name], ["y"])
-    return onnx_model([node], [info], [info.replace(name="y")]).SerializeToString()
+    return onnx_model([node], [info], [info.replace(name="y")])

@@ -12,6 +12,7 @@ from edgetensor.tensor.tensor import Tensor
 
 Fields = Mapping[int, Any]
 _OPTIONS_KIND, _OPTIONS, _VERSION = 3, 4, 0
+_RNN_OPTIONS, _ADD_OPTIONS = 7, 11
 
 
 def flatbuffer(root: Fields, identifier: bytes) -> bytes:
@@ -130,17 +131,19 @@ def transposing(info: TensorInfo) -> bytes:
     return builder.finish([x], [y])
 
 
-def to_float(info: TensorInfo) -> bytes:
+def negating(info: TensorInfo) -> bytes:
     builder = TFLiteBuilder()
     x, y = builder.tensor(info), builder.tensor(TensorInfo(info.shape, "float32", name="y"))
-    builder.operator("DEQUANTIZE" if info.quantization else "CAST", [x], [y])
+    real = builder.tensor(TensorInfo(info.shape, "float32"))
+    builder.operator("DEQUANTIZE" if info.quantization else "CAST", [x], [real])
+    builder.operator("NEG", [real], [y])
     return builder.finish([x], [y])
 
 
 def doubling(info: TensorInfo) -> bytes:
     builder = TFLiteBuilder()
     x, y = builder.tensor(info), builder.tensor(info.replace(name="y"))
-    builder.operator("ADD", [x, x], [y])
+    builder.operator("ADD", [x, x], [y], (_ADD_OPTIONS, {}))
     return builder.finish([x], [y])
 
 
@@ -148,11 +151,8 @@ def remembering(info: TensorInfo) -> bytes:
     """y = x + half of the last y, by way of a one-cell RNN for each element of a row."""
     builder, width = TFLiteBuilder(), info.static_shape[1]
     x, y = builder.tensor(info), builder.tensor(info.replace(name="y"))
-    weights = [
-        np.eye(width, dtype=np.float32),
-        np.eye(width, dtype=np.float32) / 2,
-        np.zeros(width, np.float32),
-    ]
+    identity = np.eye(width, dtype=np.float32)
+    weights = [Tensor(identity), Tensor(identity / 2), Tensor(np.zeros(width, np.float32))]
     state = builder.tensor(info.replace(name="state", roles=Role.VARIABLE))
-    builder.operator("RNN", [x, *(builder.tensor(Tensor(array)) for array in weights), state], [y], (7, {}))
+    builder.operator("RNN", [x, *map(builder.tensor, weights), state], [y], (_RNN_OPTIONS, {}))
     return builder.finish([x], [y])

@@ -14,6 +14,8 @@ from edgetensor.tensor.storage import as_bytes
 from edgetensor.tensor.tensor import Tensor
 from edgetensor.vision.pixel_formats import PixelFormat, pixel_format
 
+_BYTE = np.dtype(np.uint8)
+
 
 class Frame:
     """`size` is (width, height), and `stride` is the bytes from one row to the next.
@@ -35,14 +37,25 @@ class Frame:
         if matrix not in ("bt601", "bt709"):
             raise InputError(f"matrix is 'bt601' or 'bt709', not {matrix!r}")
         self.full_range, self.matrix = bool(full_range), matrix
+        self.size: tuple[int, int]
         self.origin = (0, 0)  # of a cropped frame, in the whole picture
         if isinstance(buffer, np.ndarray):
+            if (
+                size is None
+                and stride is None
+                and buffer.shape[2:] == self.format.pixel
+                and buffer.dtype == _BYTE
+                and buffer.size
+            ):
+                self.size, self.planes = (buffer.shape[1], buffer.shape[0]), [buffer]  # already a picture
+                return
             buffer, size, stride = _from_array(buffer, self.format, size, stride)
         if size is None:
             raise InputError(f"a plain {self.format.name} buffer needs size=(width, height)")
-        self.size = _whole_numbers(size, 2, "size is (width, height)")
-        limits.check("the number of pixels", self.size[0] * self.size[1], limits.IMAGE_PIXELS)
-        self.planes = self.format.planes_over(as_bytes(buffer), self.size[0], self.size[1], stride)
+        width, height = _whole_numbers(size, 2, "size is (width, height)")
+        self.size = (width, height)
+        limits.check("the number of pixels", width * height, limits.IMAGE_PIXELS)
+        self.planes = self.format.planes_over(as_bytes(buffer), width, height, stride)
 
     @classmethod
     def open(cls, photo: PathLike | bytes, *, at_least: tuple[int, int] | None = None) -> Self:
@@ -80,9 +93,11 @@ class Frame:
 
     def numpy(self, order: str = "rgb") -> Array:
         """The pixels at full size, as "rgb", "bgr" or "grey"."""
-        from edgetensor.vision.pixels import pixels
+        from edgetensor.vision.pixels import ORDERS, pixels
 
-        return pixels(self, (self.width, self.height), pixel_format(order).name, antialias=False)
+        if order not in ORDERS:
+            raise InputError(f"order is one of {ORDERS}, not {order!r}")
+        return pixels(self, self.size, order, antialias=False)
 
     def __repr__(self) -> str:
         return f"<Frame {self.format.name} {self.width}x{self.height}>"

@@ -1,11 +1,14 @@
 """How each pixel format lies in memory."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from edgetensor.errors import InputError
 from edgetensor.tensor.dtypes import Array
+
+_Place = tuple[tuple[int, ...], int, tuple[int, ...]]  # shape, start, strides
 
 
 class Plane(NamedTuple):
@@ -18,6 +21,7 @@ class PixelFormat(NamedTuple):
     name: str
     planes: tuple[Plane, ...]
     yuv: tuple[int, int, int] | None = None  # where Y, U and V are, counting channels through the planes
+    pixel: tuple[int] | None = None  # the last dimension of an array that is a whole colour picture
 
     @property
     def rows_per_two(self) -> int:
@@ -25,31 +29,36 @@ class PixelFormat(NamedTuple):
         return 3 if self.planes[-1].down == 2 else 2
 
     def planes_over(self, memory: Array, width: int, height: int, stride: int | None) -> list[Array]:
-        last, row_bytes = self.planes[-1], width * self.planes[0].channels
-        if width < 1 or height < 1 or width % last.across or height % last.down:
-            rule = "positive" if last.across == 1 else "even, because its colour is subsampled"
-            raise InputError(f"the size of a {self.name} frame must be {rule}; it is {width}x{height}")
-        stride = row_bytes if stride is None else stride
-        if (
-            not isinstance(stride, int | np.integer)
-            or stride < row_bytes
-            or (self.name == "i420" and stride % 2)
-        ):
-            raise InputError(f"a stride of {stride} bytes cannot hold {self.name} rows of {row_bytes} bytes")
-        places, start = [], 0
-        for channels, across, down in self.planes:
-            step = stride * channels // across // self.planes[0].channels
-            shape = (height // down, width // across, channels)
-            start *= down > 1  # packed YUV's two planes are two views of the same bytes
-            places.append((shape, start, (step, channels, 1)))
-            needed = start + step * (shape[0] - 1) + shape[1] * channels
-            start += step * shape[0]
+        places, needed = _places(self.name, width, height, stride)
         if memory.size < needed:
             raise InputError(
-                f"the buffer is too short: {self.name} {width}x{height} with stride {stride} needs "
+                f"the buffer is too short: {self.name} {width}x{height} with stride {places[0][2][0]} needs "
                 f"{needed:,} bytes, and it has {memory.size:,}"
             )
-        return [np.ndarray(shape, np.uint8, memory, start, strides) for shape, start, strides in places]
+        return [np.ndarray(shape, memory.dtype, memory, start, strides) for shape, start, strides in places]
+
+
+@lru_cache(maxsize=64)
+def _places(name: str, width: int, height: int, stride: int | None) -> tuple[list[_Place], int]:
+    """Where each plane lies, and the bytes that they need. The last row needs no padding."""
+    planes = FORMATS[name].planes
+    last, row_bytes = planes[-1], width * planes[0].channels
+    if width < 1 or height < 1 or width % last.across or height % last.down:
+        rule = "positive" if last.across == 1 else "even, because its colour is subsampled"
+        raise InputError(f"the size of a {name} frame must be {rule}; it is {width}x{height}")
+    stride = row_bytes if stride is None else stride
+    if not isinstance(stride, int | np.integer) or stride < row_bytes or (name == "i420" and stride % 2):
+        raise InputError(f"a stride of {stride} bytes cannot hold {name} rows of {row_bytes} bytes")
+    places: list[_Place] = []
+    start = 0
+    for channels, across, down in planes:
+        step = stride * channels // across // planes[0].channels
+        shape = (height // down, width // across, channels)
+        start *= down > 1  # packed YUV's two planes are two views of the same bytes
+        places.append((shape, start, (step, channels, 1)))
+        needed = start + step * (shape[0] - 1) + shape[1] * channels
+        start += step * shape[0]
+    return places, needed
 
 
 _SEMI_PLANAR = (Plane(1), Plane(2, 2, 2))
@@ -57,7 +66,10 @@ _PACKED = (Plane(2), Plane(4, 2, 1))
 FORMATS = {
     format.name: format
     for format in (
-        *(PixelFormat(name, (Plane(len(name)),)) for name in ("rgb", "bgr", "rgba", "bgra")),
+        *(
+            PixelFormat(name, (Plane(len(name)),), pixel=(len(name),))
+            for name in ("rgb", "bgr", "rgba", "bgra")
+        ),
         PixelFormat("grey", (Plane(1),)),
         PixelFormat("nv12", _SEMI_PLANAR, (0, 1, 2)),
         PixelFormat("nv21", _SEMI_PLANAR, (0, 2, 1)),
@@ -70,6 +82,8 @@ _ALIASES = {"gray": "grey", "yuy2": "yuyv"}
 
 
 def pixel_format(name: str) -> PixelFormat:
+    if type(name) is str and name in FORMATS:
+        return FORMATS[name]
     lowered = str(name).lower()
     if (found := FORMATS.get(_ALIASES.get(lowered, lowered))) is None:
         raise InputError(f"unknown pixel format {name!r}; use one of {', '.join(FORMATS)}")

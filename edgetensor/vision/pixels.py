@@ -1,11 +1,11 @@
 """Resizing first and converting colour after, so that only the small picture is ever converted."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgetensor.errors import InputError
 from edgetensor.tensor.dtypes import Array
 from edgetensor.vision.opencv import cv2
 
@@ -13,30 +13,47 @@ if TYPE_CHECKING:
     from edgetensor.vision.frame import Frame
 
 ORDERS = ("rgb", "bgr", "grey")
+_WARPS_QUICKLY = cv2.getVersionMajor() >= 5  # there, warping one channel is twice as fast as resizing it
 _LUMA_WEIGHTS = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}  # of red and of blue
 
 
-def pixels(frame: "Frame", size: tuple[int, int], order: str, *, antialias: bool) -> Array:
+def pixels(frame: "Frame", size: tuple[int, int], order: str, antialias: bool) -> Array:
     """A new uint8 picture of that size, with its channels in that order."""
-    if order not in ORDERS:
-        raise InputError(f"order is one of {ORDERS}, not {order!r}")
-    yuv = frame.format.yuv
-    if yuv is None:
-        picture = _resized(frame.planes[0], size, antialias)
-        return (
-            picture
-            if frame.format.name == order
-            else cv2.cvtColor(picture, _conversion(frame.format.name, order))
-        )  # type: ignore[no-any-return]
+    format, first = frame.format, frame.planes[0]
+    if format.yuv is None:
+        picture = _resized(first, size, antialias)
+        return picture if format.name == order else cv2.cvtColor(picture, _conversion(format.name, order))
+    channels = [*_channels(_resized_luma(first, size, antialias))]
     if order == "grey":
-        luma = cv2.extractChannel(_resized(frame.planes[0], size, antialias), yuv[0])
-        return luma if frame.full_range else cv2.LUT(luma, _FULL_RANGE)  # type: ignore[no-any-return]
-    planes = [_resized(plane, size, antialias) for plane in frame.planes]
-    channels = [
-        channel for plane in planes for channel in (cv2.split(plane) if plane.ndim == 3 else (plane,))
-    ]
-    merged = cv2.merge([channels[position] for position in yuv])
-    return cv2.transform(merged, _colour_matrix(frame.matrix, frame.full_range, order))  # type: ignore[no-any-return]
+        luma = channels[format.yuv[0]]
+        return luma if frame.full_range else cv2.LUT(luma, _FULL_RANGE)
+    for plane in frame.planes[
+        1:
+    ]:  # to the full size; the nearest sample is what converting first would use, too
+        if antialias:
+            channels += _channels(_resized(plane, size, antialias))
+        else:
+            channels += _channels(cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    merged = cv2.merge([channels[position] for position in format.yuv])
+    return cv2.transform(merged, _colour_matrix(frame.matrix, frame.full_range, order))
+
+
+def _channels(plane: Array) -> Sequence[Array]:
+    return cv2.split(plane) if plane.ndim == 3 else (plane,)
+
+
+def _resized_luma(plane: Array, size: tuple[int, int], antialias: bool) -> Array:
+    if antialias or not _WARPS_QUICKLY or plane.shape[2:] > (1,) or max(plane.shape) >= 1 << 15:
+        return _resized(plane, size, antialias)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(plane, _stretch(plane.shape, size), size, None, flags, cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=64)
+def _stretch(shape: tuple[int, ...], size: tuple[int, int]) -> Array:
+    """From the centre of each new pixel to its place in the plane, as `cv2.resize` has it."""
+    across, down = shape[1] / size[0], shape[0] / size[1]
+    return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2]])
 
 
 def _resized(plane: Array, size: tuple[int, int], antialias: bool) -> Array:
@@ -46,7 +63,7 @@ def _resized(plane: Array, size: tuple[int, int], antialias: bool) -> Array:
         plane = cv2.resize(plane, shrunk, interpolation=cv2.INTER_AREA)
         if shrunk == size:
             return plane
-    return cv2.resize(plane, size)  # type: ignore[no-any-return]
+    return cv2.resize(plane, size)
 
 
 @cache

@@ -9,7 +9,7 @@ from edgetensor.tensor.dtypes import Array
 from edgetensor.tensor.info import TensorInfo
 from edgetensor.tensor.tensor import Tensor
 from edgetensor.vision.frame import Frame
-from edgetensor.vision.geometry import FITS, Rectangle, fitted
+from edgetensor.vision.geometry import FITS, fitted
 from edgetensor.vision.opencv import cv2
 from edgetensor.vision.pixels import ORDERS, pixels
 from edgetensor.vision.tables import PerChannel, Table
@@ -67,30 +67,34 @@ class Preprocess:
         channel_axis = self._layout.index("C") if "C" in self._layout else None
         self._table = Table(info, channel_axis, self._channels, mean, std)
         self._planar = self._channels > 1 and self._layout.endswith("CHW")
-        self._shape = [{"H": -1, "W": 0, "C": self._channels, "N": 1}[letter] for letter in self._layout]
+        before, after = self._layout.split("HW")
+        self._before, self._after = (
+            tuple(self._channels if letter == "C" else 1 for letter in side) for side in (before, after)
+        )
 
     def __call__(self, frame: Frame) -> Tensor:
-        (width, height), source, place = self._geometry(frame)
-        if source[2:] != frame.size:
-            frame = frame.crop(*source)
-        picture = pixels(frame, place[2:], self._order, antialias=self._antialias)
-        if place[2:] != (width, height):
-            below, right = height - place.y - place.height, width - place.x - place.width
-            picture = cv2.copyMakeBorder(
-                picture, place.y, below, place.x, right, cv2.BORDER_CONSTANT, value=self._fill
-            )
-        codes = self._table.planar(picture) if self._planar else self._table.interleaved(picture)
-        return Tensor.wrap(codes.reshape([length or width for length in self._shape]), self._info)
+        if not isinstance(frame, Frame):
+            raise InputError(f"expected a Frame, such as et.Frame(array, 'bgr'), not {type(frame).__name__}")
+        size, crop, scaled, border = fitted(frame.size, self.size, self._fit)
+        reverse = self._planar and frame.format.name == self._order[::-1]
+        order = frame.format.name if reverse else self._order
+        picture = pixels(frame.crop(*crop) if crop else frame, scaled, order, self._antialias)
+        if border:
+            picture = cv2.copyMakeBorder(picture, *border, cv2.BORDER_CONSTANT, value=self._fill)
+        codes = self._table.planar(picture, reverse) if self._planar else self._table.interleaved(picture)
+        return Tensor.wrap(codes.reshape(self._before + size[::-1] + self._after), self._info)
 
     def points_to_frame(self, points: ArrayLike, frame: Frame, *, normalized: bool = False) -> Array:
-        """Rows of x, y pairs, in the input's pixels or `normalized` to 0..1, as pixels of the whole picture."""
-        size, source, place = self._geometry(frame)
+        """Rows of x, y pairs, in the input's pixels or `normalized` to 0..1, in the whole picture's."""
+        size, crop, scaled, border = fitted(frame.size, self.size, self._fit)
+        x, y, width, height = crop or (0, 0, *frame.size)
+        top, _, left, _ = border or (0, 0, 0, 0)
         values = np.asarray(points, np.float64)
         if not values.ndim or values.shape[-1] % 2:
             raise InputError(f"expected rows of x, y pairs, not shape {values.shape}")
         pairs = values.reshape(-1, 2) * (size if normalized else 1)
-        in_frame = (pairs - place[:2]) * source[2:] / place[2:] + source[:2] + frame.origin
-        return in_frame.reshape(values.shape)  # type: ignore[no-any-return]
+        in_frame: Array = (pairs - (left, top)) * (width, height) / scaled + (x, y) + frame.origin
+        return in_frame.reshape(values.shape)
 
     def boxes_to_frame(self, boxes: ArrayLike, frame: Frame, *, normalized: bool = False) -> Array:
         """Rows of x1, y1, x2, y2, mapped like points and then clipped to the frame."""
@@ -99,13 +103,7 @@ class Preprocess:
             raise InputError(f"expected rows of x1, y1, x2, y2, not shape {corners.shape}")
         return (
             corners.reshape(-1, 2).clip(frame.origin, np.add(frame.origin, frame.size)).reshape(corners.shape)
-        )  # type: ignore[no-any-return]
-
-    def _geometry(self, frame: Frame) -> tuple[tuple[int, int], Rectangle, Rectangle]:
-        if not isinstance(frame, Frame):
-            raise InputError(f"expected a Frame, such as et.Frame(array, 'bgr'), not {type(frame).__name__}")
-        size = (self.size[0] or frame.size[0], self.size[1] or frame.size[1])
-        return size, *fitted(frame.size, size, self._fit)
+        )
 
 
 def _layout_of(info: TensorInfo, given: str | None) -> str:

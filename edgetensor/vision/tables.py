@@ -1,6 +1,6 @@
 """Normalizing and quantizing in one step: a table of the 256 answers for each channel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -20,29 +20,36 @@ class Table:
         self, info: TensorInfo, channel_axis: int | None, channels: int, mean: PerChannel, std: PerChannel
     ):
         codes = _codes(info, channel_axis, channels, mean, std)
-        self._dtype = codes.dtype
-        bits = np.ascontiguousarray(codes).view(_CARRIERS[codes.itemsize])
-        self._columns = [np.ascontiguousarray(column) for column in bits.T]
-        uniform = (bits == bits[:, :1]).all()
-        self._interleaved = self._columns[0] if uniform else bits[None]
-        # A table that only adds a constant, as for 8-bit inputs that take pixels, needs no look-up.
-        shifts = uniform and codes.itemsize == 1 and (np.diff(self._columns[0]) == 1).all()
-        self._shift = self._columns[0][0] if shifts else None
+        self._dtype, self._carrier = codes.dtype, _CARRIERS[codes.itemsize]
+        self._uniform = bool((codes == codes[:, :1]).all())
+        self._lookups = [_lookup(np.ascontiguousarray(column)) for column in codes.T]
+        self._all_channels = np.ascontiguousarray(codes).view(self._carrier)[None]
 
     def interleaved(self, picture: Array) -> Array:
         """Channels last. `picture` may be overwritten."""
-        if self._shift is None:
-            return cv2.LUT(picture, self._interleaved).view(self._dtype)  # type: ignore[no-any-return]
-        if self._shift:
-            picture += self._shift
-        return picture.view(self._dtype)
+        codes = self._lookups[0](picture, None) if self._uniform else cv2.LUT(picture, self._all_channels)
+        return codes.view(self._dtype)
 
-    def planar(self, picture: Array) -> Array:
-        """Channels first."""
-        planes = np.empty((len(self._columns), *picture.shape[:2]), self._interleaved.dtype)
-        for channel, column, plane in zip(cv2.split(picture), self._columns, planes, strict=True):
-            cv2.LUT(channel, column, plane)
+    def planar(self, picture: Array, reverse: bool) -> Array:
+        """Channels first, where reversing their order is free."""
+        planes = np.empty((3, *picture.shape[:2]), self._carrier)
+        for position, channel in enumerate(cv2.split(picture)[:: -1 if reverse else 1]):
+            self._lookups[position](channel, planes[position])
         return planes.view(self._dtype)
+
+
+def _lookup(column: Array) -> Callable[[Array, Array | None], Array]:
+    """Applies one channel's table. A straight line is quicker to compute than to look up."""
+    bits = column.view(_CARRIERS[column.itemsize])
+    if column.itemsize == 1 and (np.diff(bits) == 1).all():
+        shift = bits[0]
+        return lambda pixels, out: (
+            np.add(pixels, shift, pixels if out is None else out) if shift or out is not None else pixels
+        )
+    if column.dtype == np.float32:
+        gain, bias = (float(column[255]) - float(column[0])) / 255, float(column[0])
+        return lambda pixels, out: cv2.addWeighted(pixels, gain, pixels, 0, bias, out, cv2.CV_32F)
+    return lambda pixels, out: cv2.LUT(pixels, bits, out)
 
 
 def _codes(
@@ -57,7 +64,7 @@ def _codes(
         else:
             raise InputError(
                 f"{info} does not say how pixels are normalized, and a guess would be silently wrong. Give "
-                "mean and std in pixel units: 127.5 and 127.5 for -1..1, 0 and 255 for 0..1, 0 and 1 for 0..255"
+                "mean and std in pixel units: both 127.5 for -1..1, 0 and 255 for 0..1, or 0 and 1"
             )
     means, stds = _per_channel("mean", mean, 0, channels), _per_channel("std", std, 1, channels)
     if not stds.all():

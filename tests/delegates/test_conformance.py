@@ -1,8 +1,7 @@
 """Every bundled delegate passes the kit."""
 
-from support import needs
-
 from edgetensor.testing import DelegateConformance
+from support import needs
 
 
 @needs("tflite")

@@ -36,9 +36,8 @@ def run_list(
     wanted = _wanted(listed, model, input_list)
     if not set(wanted) <= model.outputs.keys():
         model.close()
-        model = load(
-            read_model(model_path).with_layers(loading["signature"]), targets, **{**loading, "sha256": None}
-        )
+        unchecked = {key: value for key, value in loading.items() if key != "sha256"}  # it has been checked
+        model = load(read_model(model_path).with_layers(loading["signature"]), targets, **unchecked)
         if hidden := set(wanted) - model.outputs.keys():
             raise FileError(
                 f"{input_list} asks for {sorted(hidden)}, which the engine does not compute apart"

@@ -1,7 +1,6 @@
-"""ONNX models. The onnx package is slow to import, so only the modules below this one do."""
+"""ONNX models. The onnx package is slow to import, so the modules that need it are imported on use."""
 
 from collections.abc import Sequence
-from types import ModuleType
 
 from edgetensor.errors import require
 from edgetensor.formats.file import Format, Interface, ModelFile
@@ -18,26 +17,47 @@ class OnnxFormat(Format):
         return len(data) > 2 and data[0] == 0x08 and 0 < data[1] < 0x80  # the first field is the IR version
 
     def companions(self, file: ModelFile) -> Sequence[str]:
-        return _module("protos").external_files(file) if _LOCATION_KEY in file.data else ()
+        if _LOCATION_KEY not in file.data:
+            return ()
+        _require_onnx()
+        from edgetensor.formats.onnx.protos import external_files
+
+        return external_files(file)
 
     def interface(self, file: ModelFile, signature: str | None) -> Interface:
-        return _module("reading").interface_of(file)  # type: ignore[no-any-return]
+        _require_onnx()
+        from edgetensor.formats.onnx.reading import interface_of
+
+        return interface_of(file)
 
     def graph(self, file: ModelFile, signature: str | None) -> Graph:
-        return _module("reading").graph_of(file)  # type: ignore[no-any-return]
+        _require_onnx()
+        from edgetensor.formats.onnx.reading import graph_of
+
+        return graph_of(file)
 
     def with_layers(self, file: ModelFile, signature: str | None) -> bytes:
-        return _module("rewriting").with_layers(file)  # type: ignore[no-any-return]
+        _require_onnx()
+        from edgetensor.formats.onnx.rewriting import with_layers
+
+        return with_layers(file)
 
 
-def prepare(file: ModelFile, inputs: Sequence[TensorInfo]) -> bytes:
+def prepare(
+    file: ModelFile, inputs: Sequence[TensorInfo], *, dequantize_casts: bool = False, on_codes: bool = False
+) -> bytes:
     """One self-contained model that computes the same, in the form that engines run best.
 
-    Weights become constants, int8 activations become uint8, and `inputs` pin dynamic dimensions.
+    Weights become constants, int8 activations become uint8, and `inputs` pin dynamic dimensions. With
+    `dequantize_casts`, each Cast from uint8 to float32 becomes the DequantizeLinear that it equals. With
+    `on_codes`, Pad, Min and Max work on codes, which suits a CPU; NPU compilers look for the float form.
     """
+    _require_onnx()
+    from edgetensor.formats.onnx.rewriting import prepared
+
     with file.reading():
-        return _module("rewriting").prepared(file, inputs)  # type: ignore[no-any-return]
+        return prepared(file, inputs, dequantize_casts, on_codes)
 
 
-def _module(name: str) -> ModuleType:
-    return require(f"{__name__}.{name}", "onnx", "reading an ONNX model")
+def _require_onnx() -> None:
+    require("onnx", "onnx", "reading an ONNX model")

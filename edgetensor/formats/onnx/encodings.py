@@ -41,10 +41,10 @@ def with_encoding(info: TensorInfo, wiring: Wiring) -> TensorInfo:
 
 
 def _as_written(name: str, wiring: Wiring) -> Quantization | None:
-    visited = set()
+    visited: set[str] = set()
     while (node := wiring.producers.get(name)) and name not in visited:
         if operator(node) in _WRITES_CODES:
-            return _encoding(node, _WRITES_CODES[operator(node)], wiring, moved=bool(visited))
+            return encoding_at(node, _WRITES_CODES[operator(node)], wiring, moved=bool(visited))
         if name not in moved_outputs(node):
             break
         visited.add(name)
@@ -56,7 +56,7 @@ def _as_read(name: str, wiring: Wiring, moved: bool = False) -> set[Quantization
     readings: set[Quantization | None] = set()
     for node, slot in wiring.readers[name]:
         if slot in _READS_CODES.get(operator(node), ()):
-            readings.add(_encoding(node, slot + 1, wiring, moved=moved))
+            readings.add(encoding_at(node, slot + 1, wiring, moved=moved))
         elif slot == 0 and moved_outputs(node):
             readings.update(*(_as_read(output, wiring, True) for output in moved_outputs(node)))
         elif operator(node) not in MEASURERS:
@@ -64,7 +64,10 @@ def _as_read(name: str, wiring: Wiring, moved: bool = False) -> set[Quantization
     return readings
 
 
-def _encoding(node: onnx.NodeProto, slot: int, wiring: Wiring, *, moved: bool) -> Quantization | None:
+def encoding_at(
+    node: onnx.NodeProto, slot: int, wiring: Wiring, *, moved: bool = False
+) -> Quantization | None:
+    """The constant scale in an input slot of the node, with the zero point that follows it."""
     scale = wiring.value(input_at(node, slot))
     zero_point = wiring.value(name) if (name := input_at(node, slot + 1)) else 0
     if scale is None or zero_point is None:

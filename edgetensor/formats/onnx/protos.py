@@ -78,6 +78,17 @@ def input_at(node: onnx.NodeProto, slot: int) -> str:
     return node.input[slot] if slot < len(node.input) else ""
 
 
+def fresh_names(graph: onnx.GraphProto) -> Iterator[str]:
+    graphs = [graph, *(inner for node in graph.node for inner in subgraphs(node))]
+    taken = {item.name for g in graphs for item in (*g.input, *g.initializer)}
+    taken |= {name for g in graphs for node in g.node for name in node.output}
+    return (name for number in range(1 << 31) if (name := f"edgetensor_{number}") not in taken)
+
+
+def opset(model: onnx.ModelProto) -> int:
+    return max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
+
+
 class Wiring:
     """Who writes and who reads each tensor of one graph, and which tensors are constant."""
 
@@ -103,7 +114,7 @@ class Wiring:
 
 def _parse_alone(file: ModelFile) -> onnx.ModelProto:
     try:
-        model = onnx.ModelProto.FromString(file.data)
+        model: onnx.ModelProto = onnx.ModelProto.FromString(file.data)
     except DecodeError as error:
         raise ValueError(str(error)) from error
     if not model.graph.output or not model.opset_import:

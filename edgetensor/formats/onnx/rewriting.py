@@ -5,26 +5,35 @@ from collections.abc import Sequence
 import onnx
 
 from edgetensor.formats.file import ModelFile
+from edgetensor.formats.onnx.eight_bit import (
+    dequantize_byte_casts,
+    make_activations_unsigned,
+    unshare_weights,
+)
+from edgetensor.formats.onnx.on_codes import skip_round_trips
 from edgetensor.formats.onnx.protos import Wiring, captured, operator, parse
 from edgetensor.formats.onnx.reading import with_inferred_shapes
-from edgetensor.formats.onnx.unsigned import make_activations_unsigned, unshare_weights
 from edgetensor.tensor.info import TensorInfo
 
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
 _FUSED_BEFORE_QUANTIZING = {"Relu", "Clip", "Min", "Max", "Add"}
 
 
-def prepared(file: ModelFile, inputs: Sequence[TensorInfo]) -> bytes:
+def prepared(file: ModelFile, inputs: Sequence[TensorInfo], dequantize_casts: bool, on_codes: bool) -> bytes:
     model = parse(file)
     _make_weights_constant(model)
     make_activations_unsigned(model)
+    if on_codes:
+        skip_round_trips(model)
     unshare_weights(model)
     _pin(model.graph, inputs)
-    return model.SerializeToString()
+    if dequantize_casts:
+        dequantize_byte_casts(model)
+    return bytes(model.SerializeToString())
 
 
 def with_layers(file: ModelFile) -> bytes:
-    """Float activations only, and none that an engine fuses away: exposing those would change the arithmetic."""
+    """Float activations, but none that an engine fuses away: exposing those would change the arithmetic."""
     model = with_inferred_shapes(parse(file))
     graph, wiring = model.graph, Wiring(model.graph)
     typed = {v.name: v for v in graph.value_info if v.type.tensor_type.elem_type in _FLOATS}
@@ -45,7 +54,7 @@ def with_layers(file: ModelFile) -> bytes:
     ]
     del graph.output[:]
     graph.output.extend(values)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def _fused(name: str, wiring: Wiring) -> bool:

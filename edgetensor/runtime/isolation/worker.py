@@ -9,6 +9,7 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from edgetensor.errors import TargetError, WorkerCrashError, WorkerTimeoutError
@@ -77,9 +78,9 @@ class Worker:
         except BaseException:
             self.close()
             raise
-        error, result = pickle.loads(reply)
-        if error:
-            raise error
+        failure, result = pickle.loads(reply)
+        if failure:
+            raise failure
         return result  # type: ignore[no-any-return]
 
     def close(self) -> None:
@@ -109,10 +110,8 @@ def _kill_when_closed(pipe: int, pid: int) -> None:
 def _stop(process: "subprocess.Popen[bytes]", connection: socket.socket, held: int, owner: int) -> None:
     if os.getpid() == owner:
         process.kill()
-        try:
+        with suppress(subprocess.TimeoutExpired):  # stuck in a driver; subprocess reaps it later
             process.wait(timeout=0.5)
-        except subprocess.TimeoutExpired:  # stuck in a driver; subprocess reaps it later
-            pass
     else:
         process.returncode = 0  # it is the parent's child
     connection.close()

@@ -1,24 +1,32 @@
-"""Re-expressing int8 activations as uint8: every code and every zero point grows by 128."""
-
-from collections.abc import Iterator
+"""Lossless rewrites of 8-bit tensors, which engines run wrongly or slowly in some forms."""
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from edgetensor.formats.onnx.protos import MEASURERS, Wiring, input_at, moved_outputs, operator, subgraphs
+from edgetensor.formats.onnx.protos import (
+    MEASURERS,
+    Wiring,
+    attribute,
+    fresh_names,
+    input_at,
+    moved_outputs,
+    operator,
+    opset,
+)
+from edgetensor.formats.onnx.reading import with_inferred_shapes
 from edgetensor.tensor.dtypes import Array
 
-_INT8, _UINT8 = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
+_INT8, _UINT8, _FLOAT = onnx.TensorProto.INT8, onnx.TensorProto.UINT8, onnx.TensorProto.FLOAT
 
 
 def make_activations_unsigned(model: onnx.ModelProto) -> None:
-    """Convert each web of int8 tensors that starts at QuantizeLinear and ends at DequantizeLinear.
+    """Add 128 to the codes and zero points of each int8 web from QuantizeLinear to DequantizeLinear.
 
     A web that touches anything else, such as a graph output, a constant or arithmetic, stays as it is.
     """
     graph = model.graph
-    wiring, names = Wiring(graph), _fresh_names(graph)
+    wiring, names = Wiring(graph), fresh_names(graph)
     outputs = {value.name for value in graph.output}
     converted: set[str] = set()
     for node in graph.node:
@@ -45,13 +53,28 @@ def unshare_weights(model: onnx.ModelProto) -> None:
     onnxruntime's non-saturating mode converts them one operator at a time, and fails on a shared one.
     """
     graph = model.graph
-    wiring, names = Wiring(graph), _fresh_names(graph)
+    wiring, names = Wiring(graph), fresh_names(graph)
     for name, tensor in wiring.constants.items():
         for node, slot in wiring.readers[name][1:] if tensor.data_type == _INT8 else ():
             if slot >= 0:
                 copy = graph.initializer.add()
                 copy.CopyFrom(tensor)
                 copy.name = node.input[slot] = next(names)
+
+
+def dequantize_byte_casts(model: onnx.ModelProto) -> None:
+    graph, names = model.graph, fresh_names(model.graph)
+    casts = [node for node in graph.node if operator(node) == "Cast" and attribute(node, "to", 0) == _FLOAT]
+    if not casts or opset(model) < 10:
+        return
+    values = (*graph.input, *with_inferred_shapes(model).graph.value_info)
+    unsigned = {value.name for value in values if value.type.tensor_type.elem_type == _UINT8}
+    for node in (node for node in casts if node.input[0] in unsigned):
+        node.op_type = "DequantizeLinear"
+        del node.attribute[:]
+        node.input.append(next(names))
+        graph.initializer.append(numpy_helper.from_array(np.ones((), np.float32), node.input[1]))
+        _set_zero_point(graph, node, np.zeros((), np.uint8), next(names))
 
 
 def _web(first: str, wiring: Wiring) -> tuple[set[str], list[onnx.NodeProto]] | None:
@@ -116,10 +139,3 @@ def _set_zero_point(graph: onnx.GraphProto, node: onnx.NodeProto, value: Array, 
     graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
     del node.input[2:]
     node.input.append(name)
-
-
-def _fresh_names(graph: onnx.GraphProto) -> Iterator[str]:
-    graphs = [graph, *(inner for node in graph.node for inner in subgraphs(node))]
-    taken = {item.name for g in graphs for item in (*g.input, *g.initializer)}
-    taken |= {name for g in graphs for node in g.node for name in node.output}
-    return (name for number in range(1 << 31) if (name := f"edgetensor_{number}") not in taken)

@@ -1,0 +1,76 @@
+"""Running Pad, Min and Max on codes, where a model leaves them for floats only to come straight back."""
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from edgetensor.formats.onnx.encodings import encoding_at
+from edgetensor.formats.onnx.protos import Wiring, fresh_names, input_at, operator, opset
+from edgetensor.tensor.dtypes import Array
+from edgetensor.tensor.quantization import Quantization
+from edgetensor.tensor.tensor import Tensor, quantize
+
+_CONSTANT_SLOTS = {"Pad": 2, "Min": 1, "Max": 1}
+
+
+def skip_round_trips(model: onnx.ModelProto) -> None:
+    """Quantizing keeps order and undoes dequantizing, so only the operator's constant needs quantizing."""
+    graph = model.graph
+    wiring, names = Wiring(graph), fresh_names(graph)
+    outputs = {value.name for value in graph.output}
+    dropped = set()
+    for node in graph.node if opset(model) >= 12 else ():  # Clip takes integers from then on
+        if not (found := _round_trip(node, wiring, outputs)):
+            continue
+        before, after, code = found
+        if len(wiring.readers[before.output[0]]) == 1 and before.output[0] not in outputs:
+            dropped.add(before.output[0])
+        constant = next(names)
+        graph.initializer.append(numpy_helper.from_array(code, constant))
+        rest = {"Pad": [node.input[1], constant, *node.input[3:]], "Min": ["", constant], "Max": [constant]}
+        node.input[:] = [before.input[0], *rest[node.op_type]]
+        node.op_type = "Pad" if node.op_type == "Pad" else "Clip"
+        # The node takes over the QuantizeLinear's output, and that leaves with the old name.
+        node.output[0], after.output[0] = after.output[0], node.output[0]
+        dropped.add(after.output[0])
+    for position in reversed(range(len(graph.node))):
+        if dropped.intersection(graph.node[position].output):
+            del graph.node[position]
+
+
+def _round_trip(
+    node: onnx.NodeProto, wiring: Wiring, outputs: set[str]
+) -> tuple[onnx.NodeProto, onnx.NodeProto, Array] | None:
+    """The DequantizeLinear before a node, the same QuantizeLinear after it, and its constant as a code."""
+    kind = operator(node)
+    if kind not in _CONSTANT_SLOTS or node.output[0] in outputs or (kind != "Pad" and len(node.input) != 2):
+        return None
+    before, readers = wiring.producers.get(node.input[0]), wiring.readers[node.output[0]]
+    if not before or operator(before) != "DequantizeLinear" or [slot for _, slot in readers] != [0]:
+        return None
+    after = readers[0][0]
+    encoding = _unsigned_encoding(before, wiring)
+    if not encoding or operator(after) != "QuantizeLinear" or encoding != _unsigned_encoding(after, wiring):
+        return None
+    name = input_at(node, _CONSTANT_SLOTS[kind])
+    value = _real_constant(name, wiring) if name else np.zeros((), np.float32)
+    if value is None or value.ndim or np.isnan(value):  # one with dimensions could broadcast
+        return None
+    return before, after, quantize(value, encoding, "uint8").raw
+
+
+def _unsigned_encoding(node: onnx.NodeProto, wiring: Wiring) -> Quantization | None:
+    scale, zero_point = wiring.value(node.input[1]), wiring.value(input_at(node, 2))
+    if scale is None or zero_point is None or (scale.size, scale.dtype, zero_point.dtype) != (1, "f4", "u1"):
+        return None
+    return None if any(entry.name != "axis" for entry in node.attribute) else encoding_at(node, 1, wiring)
+
+
+def _real_constant(name: str, wiring: Wiring) -> Array | None:
+    node = wiring.producers.get(name)
+    if not node or operator(node) != "DequantizeLinear":
+        return wiring.value(name)
+    codes, encoding = wiring.value(node.input[0]), encoding_at(node, 1, wiring)
+    if codes is None or encoding is None or codes.dtype not in ("i1", "u1"):
+        return None
+    return Tensor(codes, quantization=encoding).numpy()

@@ -1,0 +1,34 @@
+"""Time edgetensor beside the scripts that it replaces, and print Markdown tables.
+
+Every figure is a median of interleaved rounds, after a check that both sides gave the same answer.
+It needs the `all` extra and the model corpus (EDGETENSOR_CORPUS), and an otherwise idle machine.
+"""
+
+import argparse
+import os
+import tempfile
+
+from peers import frames, models, pipelines, tensors
+
+SECTIONS = {
+    "calls": models.calls,
+    "start-up": models.start_up,
+    "tensors": tensors.tensors,
+    "frames": frames.frames,
+    "pipelines": pipelines.pipelines,
+    "tuned": pipelines.tuned,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default, all")
+    parser.add_argument("--threads", type=int, default=1, help="for both sides (default: 1)")
+    arguments = parser.parse_args()
+    for name in arguments.sections or SECTIONS:
+        with tempfile.TemporaryDirectory() as os.environ["EDGETENSOR_CACHE"]:
+            SECTIONS[name](arguments.threads)
+
+
+if __name__ == "__main__":
+    main()

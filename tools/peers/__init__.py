@@ -1,0 +1,1 @@
+"""The benchmark against peers. Run it with tools/against_peers.py."""
