@@ -2,6 +2,7 @@
 
 from edgetensor.configs import config_files
 from edgetensor.disk import read_toml
+from edgetensor.errors import require
 from edgetensor.formats.file import Format, Interface, ModelFile
 from edgetensor.runtime.chatter import quiet
 from edgetensor.runtime.contract import (
@@ -38,4 +39,5 @@ __all__ = [
     "missing",
     "quiet",
     "read_toml",
+    "require",
 ]

@@ -8,7 +8,7 @@ import argparse
 import os
 import tempfile
 
-from peers import frames, models, pipelines, tensors
+from peers import commands, frames, large, models, pipelines, runtime, tensors
 
 SECTIONS = {
     "calls": models.calls,
@@ -17,6 +17,12 @@ SECTIONS = {
     "frames": frames.frames,
     "pipelines": pipelines.pipelines,
     "tuned": pipelines.tuned,
+    "large": large.large_models,
+    "commands": commands.commands,
+    "isolation": runtime.isolation,
+    "compile-cache": runtime.compile_cache,
+    "bench": runtime.bench_against_a_loop,
+    "growth": runtime.growth,
 }
 
 

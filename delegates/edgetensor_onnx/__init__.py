@@ -49,12 +49,14 @@ class OnnxDelegate(Delegate):
         from edgetensor_onnx import sessions
         from edgetensor_onnx.executable import executable_for
 
-        on_cpu, options = request.device.name == "cpu", sessions.options_for(request)
-        model = sessions.prepared(request, request.interface.inputs, for_cpu=on_cpu)
-        if on_cpu:
-            return executable_for(sessions.create(model, options), request, request.interface)
+        if request.device.name == "cpu":
+            return executable_for(
+                sessions.session_for(request, request.interface.inputs), request, request.interface
+            )
         provider = providers.provider_for(request.device.name)
-        session = sessions.create(model, options, provider, request.options.get("provider_options", {}))
+        session = sessions.session_for(
+            request, request.interface.inputs, provider, request.options.get("provider_options")
+        )
         executable = executable_for(session, request, request.interface)
         executable.partition = sessions.partition_of(session)
         return executable

@@ -8,10 +8,11 @@ from typing import Any
 
 from edgetensor import TargetError, TensorInfo
 from edgetensor.delegate import Partition, Request
-from edgetensor.formats.onnx import prepare
+from edgetensor.formats.onnx import Rewrite, prepare
 from edgetensor_onnx.saturation import saturates, uses_int8_kernels
 
 CPU = "CPUExecutionProvider"
+_HAS_UINT8_MIN = (1, 32)
 _SILENT = 4  # it would log the errors that it also raises
 
 
@@ -40,14 +41,31 @@ def plugin_devices() -> list[Any]:
     return list(engine().get_ep_devices()) if hasattr(engine(), "get_ep_devices") else []
 
 
-def prepared(request: Request, inputs: Sequence[TensorInfo], *, for_cpu: bool) -> bytes:
+def session_for(
+    request: Request,
+    inputs: Sequence[TensorInfo],
+    provider: str = CPU,
+    settings: Mapping[str, Any] | None = None,
+) -> Any:
+    """A session on the prepared model, whose nodes on the CPU never saturate."""
+    options, extras = options_for(request), list[Rewrite]()
+    if provider == CPU and tuple(map(int, engine().__version__.split(".")[:2])) >= _HAS_UINT8_MIN:
+        extras.append("skip_round_trips")  # accelerators look for the float form
+    exact = request.options.get("int8") != "fast"
+    if exact and uses_int8_kernels(request.interface) and saturates(engine(), request):
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        extras.append("unsigned_operands")
+    return create(_prepared(request, inputs, extras), options, provider, settings)
+
+
+def _prepared(request: Request, inputs: Sequence[TensorInfo], extras: Sequence[Rewrite]) -> bytes:
     """The model after its lossless rewrites. One that needs none is not stored twice."""
 
     def rewritten() -> bytes:
-        model = prepare(request.file, inputs, on_codes=for_cpu)
+        model = prepare(request.file, inputs, extras)
         return b"" if model == request.file.data else model
 
-    return request.cached("prepared", rewritten) or request.file.data
+    return request.cached(f"prepared {list(extras)}", rewritten) or request.file.data
 
 
 def options_for(request: Request) -> Any:
@@ -55,9 +73,6 @@ def options_for(request: Request) -> Any:
     options.intra_op_num_threads = request.threads
     options.log_severity_level = _SILENT
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    exact = request.options.get("int8") != "fast"
-    if exact and uses_int8_kernels(request.interface) and saturates(engine(), request):
-        options.add_session_config_entry("session.x64quantprecision", "1")
     if request.profile:
         import tempfile
 

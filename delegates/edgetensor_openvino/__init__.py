@@ -45,11 +45,19 @@ class OpenVinoDelegate(Delegate):
     def variants(self, device: Device, interface: Interface | None) -> Iterator[Variant]:
         from edgetensor_openvino.engine import core
 
-        yield Variant({"int8": "fast"}, lossy=True)
+        quantized = {"QUANTIZE", "QuantizeLinear", "FakeQuantize"} & set(
+            interface.operators if interface else ()
+        )
+        modes = (
+            [{}, {"int8": "fast"}]
+            if quantized or (interface and any(i.quantization for i in interface.inputs))
+            else [{}]
+        )
+        yield from (Variant(mode, lossy=True) for mode in modes[1:])
         capabilities = core().get_property(device.name.upper(), "OPTIMIZATION_CAPABILITIES")
         for precision, capability in (("bf16", "BF16"), ("f16", "FP16")):
             if capability in capabilities and device.name != "npu":
-                yield Variant({"precision": precision}, lossy=True)
+                yield from (Variant(mode | {"precision": precision}, lossy=True) for mode in modes)
 
     def compile(self, request: Request) -> Executable:
         from edgetensor_openvino.executable import OpenVinoExecutable

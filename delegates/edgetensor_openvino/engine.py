@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgetensor import Role, TargetError, TensorInfo
-from edgetensor.delegate import ModelFile, Request
-from edgetensor.errors import require
+from edgetensor.delegate import ModelFile, Request, require
 from edgetensor.formats.onnx import prepare
 from edgetensor.formats.tflite import with_signature_first
 

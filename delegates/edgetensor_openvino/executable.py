@@ -21,7 +21,10 @@ class OpenVinoExecutable(Executable):
         self._native_tensor = engine().Tensor
         # Static shapes get faster kernels, so a dynamic batch is compiled as 1 until another arrives.
         single = [info.with_batch_of_one() for info in self.inputs]
-        specialized = not self.stateful and single != list(self.inputs) and all(i.is_static for i in single)
+        plain = all(info.dtype.is_numpy for info in single)
+        specialized = (
+            plain and not self.stateful and single != list(self.inputs) and all(i.is_static for i in single)
+        )
         self._only_shapes = [info.shape for info in single] if specialized else None
         self._use(compiled(request, single if specialized else self.inputs))
         if request.device.kind != "cpu":
@@ -43,7 +46,7 @@ class OpenVinoExecutable(Executable):
         return Tensor.from_buffer(_bytes_of(native).copy(), info.with_shape(tuple(native.shape)))
 
     def execute(self, natives: list[Any]) -> list[Any]:
-        if self._only_shapes and [tuple(native.shape) for native in natives] != self._only_shapes:
+        if self._only_shapes and [native.data.shape for native in natives] != self._only_shapes:
             self._use(compiled(self._request, self.inputs))
             self._only_shapes = None
         try:
@@ -53,7 +56,7 @@ class OpenVinoExecutable(Executable):
             if self._request.device.kind == "cpu" and not all(info.is_static for info in self.inputs):
                 raise InputError(f"the model cannot run on these inputs: {error}") from error
             raise
-        return list(self._call.output_tensors)
+        return list(map(self._call.get_output_tensor, range(len(self.outputs))))
 
     def reset(self) -> None:
         self._call.reset_state()

@@ -13,9 +13,7 @@ class SnpeExecutable(Executable):
     def __init__(self, request: Request) -> None:
         interface = request.interface._replace(inputs=tuple(map(_pinned, request.interface.inputs)))
         if request.device.name == "stub":
-            session = sessions.create(
-                sessions.prepared(request, interface.inputs, for_cpu=True), sessions.options_for(request)
-            )
+            session = sessions.session_for(request, interface.inputs)
         else:
             from edgetensor_snpe.hexagon import hexagon_session
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from edgetensor import TargetError
 from edgetensor.delegate import Interface, Partition, Request, quiet
-from edgetensor.formats.onnx import prepare
+from edgetensor.formats.onnx import Rewrite, prepare
 from edgetensor_onnx import sessions
 
 _EMULATED_CHIP = "SM8650"  # with no chip named, the emulator runs out of memory on common models
+_WORKAROUNDS: list[Rewrite] = ["squares_as_products", "byte_casts_as_dequantizing"]
 _CHATTER = r".*LIBNATIVE|\s*$"
 
 
@@ -25,8 +26,7 @@ def hexagon_session(request: Request, interface: Interface) -> tuple[Any, Partit
 
 
 def _compile(request: Request, interface: Interface) -> bytes:
-    # Hexagon reads the input of a Cast from uint8 as booleans.
-    model = prepare(request.file, interface.inputs, dequantize_casts=True)
+    model = prepare(request.file, interface.inputs, _WORKAROUNDS)
     options = sessions.options_for(request)
     options.enable_profiling = False
     with tempfile.TemporaryDirectory() as folder:

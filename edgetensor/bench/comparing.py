@@ -65,6 +65,8 @@ class Comparison(NamedTuple):
     def _failures_of(self, output: Agreement, tolerance: Tolerance) -> Iterator[str]:
         if (snr := output.decibels(real=self.real_samples)) < tolerance.min_snr:
             yield f"signal-to-noise is {snr:.1f} dB, under {tolerance.min_snr:g}"
+        if output.fault:
+            yield f"it {output.fault}"
         if output.max_error > tolerance.max_error:
             yield f"the largest error is {output.max_error:.4g}, over {tolerance.max_error:g}"
         if output.max_steps is not None and round(output.max_steps, 2) > tolerance.max_steps:

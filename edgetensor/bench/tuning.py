@@ -23,7 +23,8 @@ from edgetensor.runtime.settings import Settings
 from edgetensor.runtime.starting import start
 
 _CLEAR_WIN = 1.1
-_LEAST_DB, _LEAST_POOLED_DB = 20.0, 15.0
+_LOSSY_HANDICAP = 1.05  # precision is not given up for noise
+_LEAST_DB, _LEAST_LOSSY_DB, _LEAST_POOLED_DB = 20.0, 30.0, 15.0
 _LEAST_TOP1, _LEAST_LOSSY_TOP1, _MOST_ACCURACY_DROP = 0.97, 0.99, 0.01
 _LEAST_SAMPLES_FOR_LOSSY = 8
 _VERIFIED_ON = 32  # samples; the stricter judgement here uses them all
@@ -122,7 +123,7 @@ def _fastest(runners: Sequence[_Runner], samples: Samples, *, rounds: int) -> _R
     calls = [partial(runner.executable.run, samples.inputs[0]) for runner in runners]
     for runner, seconds in zip(runners, race(calls, rounds=rounds, turn=0.04), strict=True):
         runner.seconds = seconds
-    best = min(runners, key=lambda runner: runner.seconds)
+    best = min(runners, key=lambda runner: runner.seconds * (_LOSSY_HANDICAP if runner.lossy else 1))
     return best if best.seconds * _CLEAR_WIN < runners[0].seconds else runners[0]
 
 
@@ -187,7 +188,9 @@ class _Judge:
             return "these inputs cannot show that it is right; give real samples"
         least_top1 = _LEAST_LOSSY_TOP1 if runner.lossy and before is None else _LEAST_TOP1
         for result in (result for result in results if result.informative):
-            if result.median_snr < _LEAST_DB or result.decibels(real=real) < _LEAST_POOLED_DB:
+            # Scores are judged by their top class too; for boxes and the like, this is the only guard.
+            least_db = _LEAST_LOSSY_DB if runner.lossy and result.top1 is None else _LEAST_DB
+            if result.median_snr < least_db or result.decibels(real=real) < _LEAST_POOLED_DB:
                 return f"{result.name!r} has only {result.decibels(real=real):.1f} dB signal-to-noise"
             if real and result.top1 is not None and result.top1 < least_top1:
                 return (

@@ -10,6 +10,7 @@ from edgetensor.tensor.tensor import Tensor
 
 GROSS_DB = 6.0  # below this, a target is wrong rather than imprecise
 _FAINT = 1e-3  # float16 flushes scores like these to zero, which is no fault and proves nothing
+_BLOWN_UP = 1000  # times the reference's peak, as after a float16 overflow
 Runs = Sequence[Sequence[Tensor]]  # the outputs for each input
 
 
@@ -23,7 +24,7 @@ class Agreement(NamedTuple):
     max_steps: float | None  # of the coarser encoding, where there is one
     top1: float | None  # the share of rows whose largest element is the same, for scores
     informative: bool  # whether the reference was neither constant nor next to zero
-    stuck: bool  # whether the target never changed, although the reference clearly did
+    fault: str | None  # a way of being wrong that a median would hide
 
     def decibels(self, *, real: bool) -> float:
         """The figure to judge by. Pooling is fair only on real data: one odd probe outweighs the rest."""
@@ -43,14 +44,13 @@ def _measure_output(expected: Sequence[Tensor], actual: Sequence[Tensor]) -> Agr
         signal, noise, error = _powers(ours, theirs)
         powers.append((signal, noise))
         errors.append(error)
-        if (
-            max(error, float(np.abs(ours.numpy()).max(initial=0))) > _FAINT
-        ):  # one step is rounding, whatever the signal
+        if max(error, _peak(ours)) > _FAINT:  # one step is rounding, whatever the signal
             ratios.append(math.inf if error <= step * 1.001 else _decibels(signal, noise))
         if ours.info.holds_scores:
             matches.append(ours.shape == theirs.shape and np.mean(ours.argmax(-1) == theirs.argmax(-1)))
     signal, noise = (sum(column) for column in zip(*powers, strict=True))
     changes = [_powers(expected[0], other)[1] for other in expected[1:]]
+    clearly_varies = bool(ratios) and sum(changes) > 0.1 * signal
     return Agreement(
         name=expected[0].name,
         snr=_decibels(signal, noise),
@@ -59,11 +59,21 @@ def _measure_output(expected: Sequence[Tensor], actual: Sequence[Tensor]) -> Agr
         max_steps=max(errors) / step if step else None,
         top1=float(np.mean(matches)) if matches else None,
         informative=bool(ratios) and (any(changes) or len(expected) == 1),
-        stuck=bool(ratios)
-        and sum(changes) > 0.1 * signal > 0
-        and max(errors) > 4 * step
-        and not any(_powers(actual[0], other)[1] for other in actual[1:]),
+        fault=_fault(expected, actual, clearly_varies and max(errors) > 4 * step),
     )
+
+
+def _fault(expected: Sequence[Tensor], actual: Sequence[Tensor], should_vary: bool) -> str | None:
+    if should_vary and not any(_powers(actual[0], other)[1] for other in actual[1:]):
+        return "is the same whatever the input"
+    ours, theirs = max(map(_peak, expected)), max(map(_peak, actual))
+    return f"reaches {theirs:.3g}, against {ours:.3g}" if theirs > _BLOWN_UP * max(ours, 1) else None
+
+
+def _peak(tensor: Tensor) -> float:
+    """The largest magnitude, where NaN counts as infinite."""
+    peak = float(np.abs(np.asarray(tensor, np.float64)).max(initial=0))
+    return math.inf if math.isnan(peak) else peak
 
 
 def _powers(expected: Tensor, actual: Tensor) -> tuple[float, float, float]:

@@ -1,6 +1,7 @@
 """From files and target names to the requests to try, best first."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,6 @@ from edgetensor.runtime.interfaces import describe, disagreement
 from edgetensor.runtime.request import Request
 from edgetensor.runtime.settings import Settings
 
-_SMALL_MODEL_BYTES = 200_000  # below this, waking a second thread costs more than it saves
 _MOST_THREADS = 4
 
 
@@ -77,8 +77,7 @@ class Finder:
         if options is None:
             options = {name: value for name, value in settings.options.items() if name in delegate.options}
             _check_options(delegate, options)
-        small = len(self.file.data) + sum(map(len, self.file.companions.values())) < _SMALL_MODEL_BYTES
-        threads = settings.threads or threads or (1 if small else min(machine.cores(), _MOST_THREADS))
+        threads = settings.threads or threads or self._default_threads()
         signature = self.interface.signature if self.interface else settings.signature
         device = device._replace(problem=self._problem(delegate, device))
         return Request(
@@ -92,6 +91,13 @@ class Finder:
             self._shapes,
             settings.profile,
         )
+
+    def _default_threads(self) -> int:
+        """On a small model, waking a second thread costs more than it saves."""
+        size = len(self.file.data) + sum(map(len, self.file.companions.values()))
+        image = self.interface and any(info.rank >= 4 for info in self.interface.inputs)
+        # A convolution uses each weight at every pixel; other models use each about once.
+        return 1 if size < (200_000 if image else 2_000_000) else min(machine.cores(), _MOST_THREADS)
 
     def _problem(self, delegate: Delegate, device: Device) -> str | None:
         if delegate is not _NOBODY and self.file.format.name not in delegate.formats:
@@ -107,7 +113,8 @@ class Finder:
     def _tuned(self) -> Iterator[Request]:
         record = None if self._settings.options else tuned.lookup(self.file, self.interface, self._shapes)
         if record:
-            yield self.request(self._named(record.target), record.threads, record.options)
+            with suppress(TargetError):  # the device is gone
+                yield self.request(self._named(record.target), record.threads, record.options)
 
     def automatic(self) -> list[Device]:
         """Real NPUs that are present, then the format's own engine."""

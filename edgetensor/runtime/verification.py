@@ -74,11 +74,10 @@ def _judge(
         return Verdict(
             "unverified", f"{reference.device.target} gives the same answer, or next to zero, for all {kind}"
         )
-    for result in results:
-        if result.stuck:
-            return Verdict(
-                "rejected", f"{result.name!r} is the same for all {len(inputs)} {kind} ({result.snr:.1f} dB)"
-            )
+    if faulty := next((result for result in results if result.fault), None):
+        return Verdict(
+            "rejected", f"{faulty.name!r} {faulty.fault} ({faulty.snr:.1f} dB on {len(inputs)} {kind})"
+        )
     decibels, name = min((result.decibels(real=bool(samples)), result.name) for result in results)
     figures = f"{decibels:.1f} dB signal-to-noise for {name!r} on {len(inputs)} {kind}"
     if decibels < GROSS_DB:

@@ -50,6 +50,8 @@ class Frame:
                 self.size, self.planes = (buffer.shape[1], buffer.shape[0]), [buffer]  # already a picture
                 return
             buffer, size, stride = _from_array(buffer, self.format, size, stride)
+        if buffer is None:
+            raise InputError("the frame is None, as cv2.imread and VideoCapture.read return on failure")
         if size is None:
             raise InputError(f"a plain {self.format.name} buffer needs size=(width, height)")
         width, height = _whole_numbers(size, 2, "size is (width, height)")

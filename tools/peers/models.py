@@ -17,17 +17,18 @@ from peers.scripts import own_engine
 from peers.table import check_same, heading, ratio, row, timed
 
 _PEAK = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-_OURS = "import numpy as np, edgetensor as et; et.load({path!r}, threads=1).run(np.load({x!r}))[0].numpy()"
+_LOAD = "import numpy as np; x = {{name: np.load(path) for name, path in {files!r}.items()}}\n"
+_OURS = "import edgetensor as et; et.load({path!r}, threads=1).run(x)[0].numpy()"
 _LITERT = """
-import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 i = Interpreter(model_path={path!r}, num_threads=1); i.allocate_tensors()
-i.set_tensor(i.get_input_details()[0]["index"], np.load({x!r})); i.invoke()
+i.set_tensor(i.get_input_details()[0]["index"], *x.values()); i.invoke()
 i.get_tensor(i.get_output_details()[0]["index"])"""
 _ORT = """
-import numpy as np, onnxruntime as ort
+import onnxruntime as ort
 o = ort.SessionOptions(); o.intra_op_num_threads = 1
-s = ort.InferenceSession({path!r}, o); s.run(None, {{s.get_inputs()[0].name: np.load({x!r})}})"""
+s = ort.InferenceSession({path!r}, o); s.run(None, x)"""
+START_UP_COLUMNS = ("model", "script, ms", "ours, ms", "time taken", "added MB", "CLI, ms")
 _STARTED = ["kws_dscnn_int8.tflite", "mobilenet_v2_224_uint8.tflite", "ultraface_rfb320_f32.onnx"]
 _STARTED += ["mobilenet_v2_224_qdq_int8.onnx"]
 
@@ -66,30 +67,32 @@ def call_row(name, path, values, threads):
     row(name, times[0], times[1], ratio(*times[:2]), times[3] - times[2] if times[2] < 100 else "-")
 
 
-def start_up(_threads):
-    for folder in ("edgetensor", "delegates"):  # as pip does when it installs
+def compile_sources():
+    """As pip does when it installs."""
+    for folder in ("edgetensor", "delegates"):
         compileall.compile_dir(Path(__file__).parents[2] / folder, quiet=1)
-    heading(
-        "Process start to first result, warm cache",
-        "model",
-        "script, ms",
-        "ours, ms",
-        "time taken",
-        "added MB",
-        "CLI, ms",
-    )
+
+
+def start_up(_threads):
+    heading("Process start to first result, warm cache", *START_UP_COLUMNS)
     for name in _STARTED:
         with et.load(path := corpus.model_path(name)) as model:
-            start_up_row(name, path, own_engine(path, 1, model).encode(corpus.real_inputs(name)[0])[0])
+            codes = own_engine(path, 1, model).encode(corpus.real_inputs(name)[0])
+            start_up_row(name, path, dict(zip(model.inputs.keys(), codes, strict=True)))
 
 
-def start_up_row(name, path, codes):
+def start_up_row(name, path, inputs):
+    compile_sources()
     with tempfile.TemporaryDirectory() as folder:
-        np.save(x := str(Path(folder, "x.npy")), codes)
-        programs = [(_LITERT if name.endswith(".tflite") else _ORT), _OURS]
-        commands = [["-c", program.format(path=path, x=x) + "\n" + _PEAK] for program in programs]
-        commands.append(["-m", "edgetensor", "run", path, x, "--threads", "1"])
-        runs = [[process([sys.executable, *command]) for command in commands] for _ in range(16)][1:]
+        files = {key: f"{folder}/{number}.npy" for number, key in enumerate(inputs)}
+        for key, file in files.items():
+            np.save(file, inputs[key])
+        programs = [_LITERT if path.endswith(".tflite") else _ORT, _OURS]
+        commands = [
+            ["-c", f"{_LOAD}{program}\n".format(path=path, files=files) + _PEAK] for program in programs
+        ]
+        commands.append(["-m", "edgetensor", "run", path, *map(":=".join, files.items()), "--threads", "1"])
+        runs = [[process([sys.executable, *command]) for command in commands] for _ in range(12)][1:]
     script, ours, cli = (statistics.median(run[side][0] for run in runs) for side in range(3))
     added = (int(runs[0][1][1]) - int(runs[0][0][1])) / 1024
     row(name, script, ours, ratio(ours, script), added, cli)

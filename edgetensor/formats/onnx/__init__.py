@@ -1,12 +1,16 @@
 """ONNX models. The onnx package is slow to import, so the modules that need it are imported on use."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from edgetensor.errors import require
 from edgetensor.formats.file import Format, Interface, ModelFile
 from edgetensor.formats.graph import Graph
 from edgetensor.tensor.info import TensorInfo
 
+Rewrite = Literal[
+    "skip_round_trips", "unsigned_operands", "squares_as_products", "byte_casts_as_dequantizing"
+]
 _LOCATION_KEY = b"\n\x08location"  # as protobuf spells it in a tensor whose data is external
 
 
@@ -43,20 +47,17 @@ class OnnxFormat(Format):
         return with_layers(file)
 
 
-def prepare(
-    file: ModelFile, inputs: Sequence[TensorInfo], *, dequantize_casts: bool = False, on_codes: bool = False
-) -> bytes:
+def prepare(file: ModelFile, inputs: Sequence[TensorInfo], extras: Sequence[Rewrite] = ()) -> bytes:
     """One self-contained model that computes the same, in the form that engines run best.
 
-    Weights become constants, int8 activations become uint8, and `inputs` pin dynamic dimensions. With
-    `dequantize_casts`, each Cast from uint8 to float32 becomes the DequantizeLinear that it equals. With
-    `on_codes`, Pad, Min and Max work on codes, which suits a CPU; NPU compilers look for the float form.
+    Weights become constants, int8 activations become uint8, and `inputs` pin dynamic dimensions. Then
+    come the `extras`, which suit only some engines.
     """
     _require_onnx()
     from edgetensor.formats.onnx.rewriting import prepared
 
     with file.reading():
-        return prepared(file, inputs, dequantize_casts, on_codes)
+        return prepared(file, inputs, extras)
 
 
 def _require_onnx() -> None:

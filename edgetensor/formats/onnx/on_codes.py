@@ -19,7 +19,7 @@ def skip_round_trips(model: onnx.ModelProto) -> None:
     wiring, names = Wiring(graph), fresh_names(graph)
     outputs = {value.name for value in graph.output}
     dropped = set()
-    for node in graph.node if opset(model) >= 12 else ():  # Clip takes integers from then on
+    for node in graph.node if opset(model) >= 12 else ():  # Min and Max take integers from then on
         if not (found := _round_trip(node, wiring, outputs)):
             continue
         before, after, code = found
@@ -27,9 +27,9 @@ def skip_round_trips(model: onnx.ModelProto) -> None:
             dropped.add(before.output[0])
         constant = next(names)
         graph.initializer.append(numpy_helper.from_array(code, constant))
-        rest = {"Pad": [node.input[1], constant, *node.input[3:]], "Min": ["", constant], "Max": [constant]}
-        node.input[:] = [before.input[0], *rest[node.op_type]]
-        node.op_type = "Pad" if node.op_type == "Pad" else "Clip"
+        inputs = [*node.input, ""][: max(len(node.input), _CONSTANT_SLOTS[node.op_type] + 1)]
+        inputs[0], inputs[_CONSTANT_SLOTS[node.op_type]] = before.input[0], constant
+        node.input[:] = inputs
         # The node takes over the QuantizeLinear's output, and that leaves with the old name.
         node.output[0], after.output[0] = after.output[0], node.output[0]
         dropped.add(after.output[0])
@@ -54,14 +54,20 @@ def _round_trip(
         return None
     name = input_at(node, _CONSTANT_SLOTS[kind])
     value = _real_constant(name, wiring) if name else np.zeros((), np.float32)
-    if value is None or value.ndim or np.isnan(value):  # one with dimensions could broadcast
+    if value is None or np.isnan(value).any():
         return None
     return before, after, quantize(value, encoding, "uint8").raw
 
 
 def _unsigned_encoding(node: onnx.NodeProto, wiring: Wiring) -> Quantization | None:
     scale, zero_point = wiring.value(node.input[1]), wiring.value(input_at(node, 2))
-    if scale is None or zero_point is None or (scale.size, scale.dtype, zero_point.dtype) != (1, "f4", "u1"):
+    if (
+        scale is None
+        or zero_point is None
+        or scale.size != 1
+        or scale.dtype != "f4"
+        or zero_point.dtype != "u1"
+    ):
         return None
     return None if any(entry.name != "axis" for entry in node.attribute) else encoding_at(node, 1, wiring)
 

@@ -1,34 +1,35 @@
 """Lossless edits to an ONNX model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import onnx
 
 from edgetensor.formats.file import ModelFile
-from edgetensor.formats.onnx.eight_bit import (
-    dequantize_byte_casts,
-    make_activations_unsigned,
-    unshare_weights,
-)
 from edgetensor.formats.onnx.on_codes import skip_round_trips
 from edgetensor.formats.onnx.protos import Wiring, captured, operator, parse
 from edgetensor.formats.onnx.reading import with_inferred_shapes
+from edgetensor.formats.onnx.respelling import byte_casts_as_dequantizing, squares_as_products
+from edgetensor.formats.onnx.unsigned_activations import make_activations_unsigned
+from edgetensor.formats.onnx.unsigned_operands import make_operands_unsigned
 from edgetensor.tensor.info import TensorInfo
 
+_EXTRAS = {
+    "skip_round_trips": skip_round_trips,
+    "unsigned_operands": make_operands_unsigned,
+    "squares_as_products": squares_as_products,
+    "byte_casts_as_dequantizing": byte_casts_as_dequantizing,
+}
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16, onnx.TensorProto.DOUBLE)
 _FUSED_BEFORE_QUANTIZING = {"Relu", "Clip", "Min", "Max", "Add"}
 
 
-def prepared(file: ModelFile, inputs: Sequence[TensorInfo], dequantize_casts: bool, on_codes: bool) -> bytes:
+def prepared(file: ModelFile, inputs: Sequence[TensorInfo], extras: Collection[str]) -> bytes:
     model = parse(file)
     _make_weights_constant(model)
-    make_activations_unsigned(model)
-    if on_codes:
-        skip_round_trips(model)
-    unshare_weights(model)
     _pin(model.graph, inputs)
-    if dequantize_casts:
-        dequantize_byte_casts(model)
+    make_activations_unsigned(model)
+    for name in extras:
+        _EXTRAS[name](model)
     return bytes(model.SerializeToString())
 
 

@@ -1,4 +1,4 @@
-"""Lossless rewrites of 8-bit tensors, which engines run wrongly or slowly in some forms."""
+"""Re-expressing int8 activations as uint8, which engines fuse more often and Hexagon gets right."""
 
 import numpy as np
 import onnx
@@ -7,17 +7,14 @@ from onnx import numpy_helper
 from edgetensor.formats.onnx.protos import (
     MEASURERS,
     Wiring,
-    attribute,
     fresh_names,
     input_at,
     moved_outputs,
     operator,
-    opset,
 )
-from edgetensor.formats.onnx.reading import with_inferred_shapes
 from edgetensor.tensor.dtypes import Array
 
-_INT8, _UINT8, _FLOAT = onnx.TensorProto.INT8, onnx.TensorProto.UINT8, onnx.TensorProto.FLOAT
+_INT8, _UINT8 = onnx.TensorProto.INT8, onnx.TensorProto.UINT8
 
 
 def make_activations_unsigned(model: onnx.ModelProto) -> None:
@@ -45,36 +42,6 @@ def make_activations_unsigned(model: onnx.ModelProto) -> None:
     for value in graph.value_info:
         if value.name in converted:
             value.type.tensor_type.elem_type = _UINT8
-
-
-def unshare_weights(model: onnx.ModelProto) -> None:
-    """Give each operator its own copy of a shared int8 constant.
-
-    onnxruntime's non-saturating mode converts them one operator at a time, and fails on a shared one.
-    """
-    graph = model.graph
-    wiring, names = Wiring(graph), fresh_names(graph)
-    for name, tensor in wiring.constants.items():
-        for node, slot in wiring.readers[name][1:] if tensor.data_type == _INT8 else ():
-            if slot >= 0:
-                copy = graph.initializer.add()
-                copy.CopyFrom(tensor)
-                copy.name = node.input[slot] = next(names)
-
-
-def dequantize_byte_casts(model: onnx.ModelProto) -> None:
-    graph, names = model.graph, fresh_names(model.graph)
-    casts = [node for node in graph.node if operator(node) == "Cast" and attribute(node, "to", 0) == _FLOAT]
-    if not casts or opset(model) < 10:
-        return
-    values = (*graph.input, *with_inferred_shapes(model).graph.value_info)
-    unsigned = {value.name for value in values if value.type.tensor_type.elem_type == _UINT8}
-    for node in (node for node in casts if node.input[0] in unsigned):
-        node.op_type = "DequantizeLinear"
-        del node.attribute[:]
-        node.input.append(next(names))
-        graph.initializer.append(numpy_helper.from_array(np.ones((), np.float32), node.input[1]))
-        _set_zero_point(graph, node, np.zeros((), np.uint8), next(names))
 
 
 def _web(first: str, wiring: Wiring) -> tuple[set[str], list[onnx.NodeProto]] | None:

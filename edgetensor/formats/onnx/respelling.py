@@ -1,0 +1,35 @@
+"""Replacing operators that Hexagon computes wrongly with equal ones that it gets right."""
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from edgetensor.formats.onnx.protos import Wiring, attribute, fresh_names, operator, opset
+from edgetensor.formats.onnx.reading import with_inferred_shapes
+
+
+def squares_as_products(model: onnx.ModelProto) -> None:
+    """Its Pow says that -0 squared is -4."""
+    wiring = Wiring(model.graph)
+    for node in (node for node in model.graph.node if operator(node) == "Pow"):
+        exponent = wiring.value(node.input[1])
+        if exponent is not None and exponent.ndim == 0 and exponent == 2:
+            node.op_type, node.input[1] = "Mul", node.input[0]
+
+
+def byte_casts_as_dequantizing(model: onnx.ModelProto) -> None:
+    """Its Cast from uint8 to float32 reads the bytes as booleans."""
+    graph, names = model.graph, fresh_names(model.graph)
+    casts = [
+        n for n in graph.node if operator(n) == "Cast" and attribute(n, "to", 0) == onnx.TensorProto.FLOAT
+    ]
+    if not casts or opset(model) < 10:
+        return
+    values = (*graph.input, *with_inferred_shapes(model).graph.value_info)
+    unsigned = {value.name for value in values if value.type.tensor_type.elem_type == onnx.TensorProto.UINT8}
+    for node in (node for node in casts if node.input[0] in unsigned):
+        node.op_type = "DequantizeLinear"
+        del node.attribute[:]
+        for constant in (np.ones((), np.float32), np.zeros((), np.uint8)):
+            node.input.append(next(names))
+            graph.initializer.append(numpy_helper.from_array(constant, node.input[-1]))

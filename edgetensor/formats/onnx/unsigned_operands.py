@@ -1,0 +1,109 @@
+"""Preparing a model for onnxruntime's non-saturating mode, which turns int8 weights into uint8.
+
+That mode fails on a weight that two operators share and on an int8 activation beside a weight, and it
+leaves an int8 operand that is not a weight to saturate.
+"""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from edgetensor.formats.onnx.protos import Wiring, fresh_names, input_at, operator
+from edgetensor.formats.onnx.reading import with_inferred_shapes
+from edgetensor.tensor.dtypes import Array
+
+_INT8 = onnx.TensorProto.INT8
+_TWO = {0: 2, 3: 5}
+# For each operator: the slots of its operands with those of their zero points, and its output's zero point.
+_SLOTS = {
+    "QLinearConv": (_TWO, 7),
+    "QLinearMatMul": (_TWO, 7),
+    "com.microsoft.QGemm": (_TWO, 8),
+    "MatMulInteger": ({0: 2, 1: 3}, None),
+    "DequantizeLinear": ({0: 2}, None),
+}
+
+
+def make_operands_unsigned(model: onnx.ModelProto) -> None:
+    _Shifter(model).shift_all()
+    _unshare_weights(model.graph)
+
+
+class _Shifter:
+    """Puts a conversion to uint8 before each int8 activation that an integer kernel reads."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        self._graph = graph = model.graph
+        self._wiring, self._names = Wiring(graph), fresh_names(graph)
+        values = (*graph.input, *graph.output, *with_inferred_shapes(model).graph.value_info)
+        self._signed = {value.name for value in values if value.type.tensor_type.elem_type == _INT8}
+        self._signed |= {name for name, tensor in self._wiring.constants.items() if tensor.data_type == _INT8}
+        self._nodes: list[onnx.NodeProto] = []
+
+    def shift_all(self) -> None:
+        varying = {value.name for value in self._graph.input}
+        for original in self._graph.node:
+            node = onnx.NodeProto.FromString(original.SerializeToString())
+            operands, output_zero = _SLOTS.get(operator(node), ({}, None))
+            shifted = [
+                slot
+                for slot in operands
+                if node.input[slot] in varying and self._shift(node, slot, operands[slot])
+            ]
+            self._nodes.append(node)
+            if 0 in shifted and output_zero and input_at(node, output_zero) in self._signed:
+                self._shift_output(node, output_zero)
+            if varying.intersection(original.input):
+                varying.update(original.output)
+        del self._graph.node[:]
+        self._graph.node.extend(self._nodes)
+
+    def _shift(self, node: onnx.NodeProto, slot: int, zero_slot: int) -> bool:
+        zero = input_at(node, zero_slot)
+        if not self._signed & {node.input[slot], zero}:
+            return False
+        if not zero:  # it must now be spelled out, in the shape of its scale
+            scale = self._wiring.value(node.input[1]) if node.op_type == "DequantizeLinear" else np.ones(())
+            if scale is None:
+                return False
+            zero = next(self._names)
+            self._wiring.constants[zero] = numpy_helper.from_array(np.zeros(scale.shape, np.int8))
+        node.input.extend([""] * (zero_slot + 1 - len(node.input)))
+        node.input[slot], node.input[zero_slot] = self._unsigned(node.input[slot]), self._unsigned(zero)
+        return True
+
+    def _shift_output(self, node: onnx.NodeProto, zero_slot: int) -> None:
+        self._nodes.pop()
+        node.input[zero_slot] = self._unsigned(node.input[zero_slot])
+        signed, node.output[0] = node.output[0], next(self._names)
+        self._nodes.append(node)
+        self._requantize(node.output[0], np.array(128, np.uint8), np.array(0, np.int8), signed)
+
+    def _unsigned(self, name: str) -> str:
+        if (value := self._wiring.value(name)) is not None:
+            return self._constant((value.astype(np.int16) + 128).astype(np.uint8))
+        return self._requantize(name, np.array(0, np.int8), np.array(128, np.uint8), next(self._names))
+
+    def _requantize(self, source: str, old_zero: Array, new_zero: Array, target: str) -> str:
+        one, real = self._constant(np.ones((), np.float32)), next(self._names)
+        self._nodes.append(
+            helper.make_node("DequantizeLinear", [source, one, self._constant(old_zero)], [real])
+        )
+        self._nodes.append(
+            helper.make_node("QuantizeLinear", [real, one, self._constant(new_zero)], [target])
+        )
+        return target
+
+    def _constant(self, value: Array) -> str:
+        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name := next(self._names)))
+        return name
+
+
+def _unshare_weights(graph: onnx.GraphProto) -> None:
+    wiring, names = Wiring(graph), fresh_names(graph)
+    for name, tensor in wiring.constants.items():
+        for node, slot in wiring.readers[name][1:] if tensor.data_type == _INT8 else ():
+            if slot >= 0:
+                copy = graph.initializer.add()
+                copy.CopyFrom(tensor)
+                copy.name = node.input[slot] = next(names)

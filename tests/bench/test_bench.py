@@ -1,0 +1,165 @@
+import csv
+import io
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgetensor as et
+from edgetensor.bench import Results, Row, bench, read_suite, regressions, write_report
+from fakes import Fake
+from support import DIGIT, ONNX, ROOT, TFLITE, needs
+
+pytestmark = needs("tflite")
+QUICK = {"seconds": 0.02, "threads": [1]}
+ROW = Row("m.tflite", "tflite:cpu", 1, p50_ms=10.0, p99_ms=12.0, spread=0.05, inputs="int8[1]")
+
+
+def test_every_row_has_its_figures_or_its_reason(register, tmp_path):
+    for name, fault in {"good": None, "crashing": "crash", "hanging": "hang", "wrong": "zeros"}.items():
+        register(Fake(name, fault))
+    register(Fake("emulator", emulated=True))
+    np.savez(tmp_path / "s.npz", pictures=np.concatenate([DIGIT, DIGIT[:, ::-1]]), labels=[7, 7], notes=["a"])
+    targets = ["tflite", "good", "emulator:npu", "crashing", "hanging", "wrong", "tflite:edgetpu"]
+    results = bench(TFLITE, targets=targets, samples=tmp_path / "s.npz", timeout=5, **QUICK)
+    cpu, good, emulated, *failed = results.rows
+    assert (
+        0 < cpu.p50_ms <= cpu.p90_ms <= cpu.p99_ms and cpu.accuracy == 0.5 and cpu.verification == "reference"
+    )
+    assert (
+        min(
+            cpu.cold_load_ms,
+            cpu.cached_load_ms,
+            cpu.first_call_ms,
+            cpu.inference_ms,
+            cpu.conversion_ms,
+            cpu.peak_memory_mb,
+            cpu.cpu_ms_per_call,
+        )
+        > 0
+    )
+    assert (good.accelerated, good.snr_db, good.top1_agreement) == (0.75, 200, 1)
+    assert {cpu.rank, good.rank} == {1, 2} and (emulated.emulated, emulated.rank) == (True, None)
+    for row, reason in zip(failed, ("SIGSEGV", "no answer", "rejected", "missing"), strict=True):
+        assert reason in row.problem and row.p50_ms is None
+    results.save(tmp_path / "r.json")
+    assert (
+        Results.load(tmp_path / "r.json") == results and results.device["versions"]["numpy"] == np.__version__
+    )
+
+
+def test_a_rate_that_cannot_be_met_misses_deadlines(register):
+    register(Fake(fault="slow"))
+    (row,) = bench(TFLITE, targets="fake", rate=1000, seconds=0.05).rows
+    assert row.missed_deadlines == 50 and row.cpu_load > 0
+
+
+@needs("onnx", "openvino")
+def test_profiles_name_operators_and_emulators_are_left_out_by_default():
+    rows = {row.target: row for row in bench(ONNX, profile=True, **QUICK).rows}
+    assert not any(row.emulated for row in rows.values())
+    for target in ("onnx:cpu", "openvino:cpu"):
+        assert any(
+            "softmax" in entry["operator"].lower()
+            or "Gemm" in entry["operator"]
+            or "Fully" in entry["operator"]
+            for entry in rows[target].profile
+        )
+
+
+def test_a_suite_reads_as_people_save_it(tmp_path):
+    text = '\ufeffseconds = 2\r\n\r\n [[model]] \r\npath = "modèle.tflite"\r\nthreads = [1, 4]\r\n[[model]]\r\npath = "b"\r\nseconds = 3\r\n'
+    (tmp_path / "s.toml").write_bytes(text.encode())
+    first, second = read_suite(tmp_path / "s.toml")
+    assert (first.model, first.threads, first.seconds, second.seconds) == (
+        str(tmp_path / "modèle.tflite"),
+        [1, 4],
+        2,
+        3,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", r"\[\[model\]\]"),
+        ("[[model]]\nrate = 1", "no path"),
+        ("[[model]]\npath = 'a'\nthread = 1", "unknown key 'thread'"),
+        ("[[model]]\npath = 'a'\nrate = '30'", "must be a number"),
+    ],
+)
+def test_a_bad_suite_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "s.toml").write_text(text)
+    with pytest.raises(et.FileError, match=cause):
+        read_suite(tmp_path / "s.toml")
+
+
+@needs("onnx")
+@pytest.mark.parametrize(
+    "suite", sorted((ROOT / "configs" / "suites").glob("*.toml")), ids=lambda path: path.name
+)
+def test_the_example_suites_run(suite):
+    assert all(row.p50_ms for row in bench(read_suite(suite), targets=["auto"], **QUICK).rows)
+
+
+def test_version_1_results_open_whole():
+    results = Results.load(Path(__file__).parent / "fixtures" / "version1.json")
+    assert results.to_json() + "\n" == (Path(__file__).parent / "fixtures" / "version1.json").read_text()
+
+
+def test_newer_results_ask_for_an_upgrade(tmp_path):
+    (tmp_path / "r.json").write_text(Results({}, [ROW]).to_json().replace('"version": 1', '"version": 2'))
+    with pytest.raises(et.FileError, match="upgrade"):
+        Results.load(tmp_path / "r.json")
+
+
+@pytest.mark.parametrize(
+    ("change", "found"),
+    [
+        ({"p50_ms": 11.4}, None),
+        ({"p50_ms": 11.6}, "p50 rose"),
+        ({"p50_ms": 13.0, "spread": 0.3}, None),
+        ({"p50_ms": None, "problem": "gone"}, "now fails"),
+        ({"p50_ms": 99.0, "emulated": True}, None),
+    ],
+)
+def test_a_regression_is_what_exceeds_the_measured_noise(change, found):
+    worse = regressions(Results({}, [ROW]), Results({}, [replace(ROW, **change)]))
+    assert found in worse[0] if found else not worse
+
+
+def test_a_baseline_with_nothing_in_common_is_an_error():
+    with pytest.raises(et.InputError, match="no row"):
+        regressions(Results({}, [ROW]), Results({}, [replace(ROW, model="other")]))
+
+
+def test_names_stay_text_in_a_spreadsheet():
+    rows = list(
+        csv.DictReader(
+            io.StringIO(
+                Results({"name": "@board"}, [replace(ROW, model='=cmd|"/c calc",x', snr_db=-3.0)]).to_csv()
+            )
+        )
+    )
+    assert (rows[0]["device"], rows[0]["model"], rows[0]["snr_db"]) == (
+        "'@board",
+        '\'=cmd|"/c calc",x',
+        "-3.0",
+    )
+
+
+@needs("matplotlib")
+def test_the_report_is_self_contained_and_names_stay_text(tmp_path):
+    evil = "<script>alert(1)</script> $x^$"
+    runs = [
+        Results(
+            {"name": evil, "versions": {evil: evil}},
+            [replace(ROW, model=evil, target=evil), replace(ROW, problem=evil)],
+        ),
+        Results({"name": "other"}, [ROW]),
+    ]
+    write_report(runs, tmp_path / "r.html", [evil])
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("<svg") == 2 and "&lt;script&gt;" in page
+    assert not any(mark in page for mark in ("<script", "src=", "<link", "url(http"))

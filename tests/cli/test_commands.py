@@ -1,0 +1,223 @@
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgetensor as et
+from models import chain, floats, onnx, remembering
+from support import DIGIT, DIGIT_FILE, ONNX, TFLITE, corpus, needs
+
+pytestmark = needs("tflite")
+
+
+def lines_of(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def best(line):
+    return next(iter(line["outputs"].values()))["top"][0]
+
+
+@pytest.mark.parametrize("command", ["devices", "inspect", "run", "bench", "compare", "tune", "report"])
+def test_every_command_has_help(cli, command):
+    assert "--json" in cli(command, "--help").stdout
+
+
+def test_devices_is_also_the_doctor(cli):
+    devices = {device["target"]: device for device in json.loads(cli("devices", "--json").stdout)}
+    assert devices["tflite:cpu"]["usable"] and devices["snpe:stub"]["emulated"]
+    assert "install Coral's" in cli("devices").stdout
+
+
+def test_inspect_describes_models_and_tensor_files(cli):
+    text = cli("inspect", TFLITE, "--graph").stdout
+    assert (
+        hashlib.sha256(Path(TFLITE).read_bytes()).hexdigest() in text
+        and "'image' int8[1, 8, 8, 1]" in text
+        and "SOFTMAX_3" in text
+    )
+    (signature,) = json.loads(cli("inspect", TFLITE, "--graph", "--json").stdout)["signatures"]
+    assert signature["inputs"][0]["quantization"]["zero_point"] == -128 and signature["graph"][0][
+        "roles"
+    ] == ["input"]
+    assert json.loads(cli("inspect", DIGIT_FILE, "--json").stdout)["tensors"]["digit"]["shape"] == [
+        1,
+        8,
+        8,
+        1,
+    ]
+
+
+def test_run_classifies_and_saves(cli):
+    assert (
+        "7"
+        in cli("run", TFLITE, DIGIT_FILE, "--top", 1, "-o", "y.safetensors").stdout.splitlines()[-1].split()
+    )
+    assert et.load_tensors("y.safetensors")["scores"].argmax() == 7
+    np.savez("x.npz", image=DIGIT, other=DIGIT * 0)
+    DIGIT.tofile("x.raw")
+    assert [
+        best(line)["index"]
+        for line in lines_of(cli("run", TFLITE, "x.npz", "x.raw", "--json", "-o", "y.npy"))
+    ] == [7, 7]
+    np.save("two.npy", np.concatenate([DIGIT, DIGIT]))
+    assert "inf" in cli("compare", TFLITE, "--expected", "y.npy", "--samples", "two.npy").stdout
+
+
+NAMES = ["zéro", "un", "deux", "trois", "quatre", "cinq", "six", "sept, 7", "huit", "neuf"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(NAMES),
+        "\ufeff" + " \r\n".join(NAMES) + "\r\n\r\n",
+        "\r".join(NAMES),
+        "\n" + "\n\n".join(NAMES),
+        "\n".join(f"{i}  {name}" for i, name in enumerate(NAMES)),
+        "\n".join(["background", *NAMES]),
+        "\n".join([NAMES[0], "", *NAMES[2:]]),
+    ],
+    ids=["plain", "windows", "old mac", "blank lines", "numbered", "background", "a nameless class"],
+)
+def test_labels_as_people_save_them(cli, text):
+    Path("labels.txt").write_bytes(text.encode())
+    assert (
+        best(*lines_of(cli("run", TFLITE, DIGIT_FILE, "--labels", "labels.txt", "--json")))["label"]
+        == "sept, 7"
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("\n".join(["name", *NAMES]).encode(), "11 labels"),
+        ("\n".join(NAMES).encode("utf-16"), "UTF-8"),
+        ("\n".join(NAMES).encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_labels_that_would_mislead_are_refused(cli, data, cause):
+    Path("labels.txt").write_bytes(data)
+    assert cause in cli("run", TFLITE, DIGIT_FILE, "--labels", "labels.txt", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("absent.tflite", DIGIT_FILE),
+        (TFLITE, "absent.npy"),
+        (DIGIT_FILE, DIGIT_FILE),
+        (TFLITE, DIGIT_FILE, "-t", "npu"),
+        (TFLITE, DIGIT_FILE, "--mean", 1),
+    ],
+)
+def test_an_expected_failure_is_one_message(cli, arguments):
+    result = cli("run", *arguments, status=1)
+    assert result.stderr.count("error: ") == 1 and not result.stdout
+
+
+@needs("onnx")
+def test_several_inputs_and_names_that_stay_text(cli):
+    name = "\x1b[2J[red]y"
+    Path("m.onnx").write_bytes(
+        onnx([("Div", "a b", name)], [floats("a", (1,)), floats("b", (1,))], [floats(name, (1,))])
+    )
+    np.save("a.npy", [1.0]), np.save("b.npy", [0.0])
+    assert lines_of(cli("run", "m.onnx", "b:=b.npy", "a:=a.npy", "--json"))[0]["outputs"][name]["values"] == [
+        "inf"
+    ]
+    for command in (("run", "m.onnx", "a:=a.npy", "b:=a.npy"), ("inspect", "m.onnx", "--graph")):
+        assert "\\x1b[2J[red]y" in (text := cli(*command).stdout) and "\x1b" not in text
+
+
+@pytest.mark.parametrize(("flags", "second"), [((), 1), (("--keep-state",), 1.5)])
+def test_each_input_starts_from_fresh_state(cli, flags, second):
+    Path("m.tflite").write_bytes(remembering())
+    np.save("x.npy", np.ones((1, 4)))
+    assert (
+        lines_of(cli("run", "m.tflite", "x.npy", "x.npy", "--json", *flags))[1]["outputs"]["y"]["values"][0][
+            0
+        ]
+        == second
+    )
+
+
+@needs("cv2", "PIL")
+def test_a_folder_of_photos_goes_on_past_a_bad_one(cli):
+    from PIL import Image
+
+    Path("photos").mkdir()
+    for name in ("10.png", "2.PNG"):
+        Image.fromarray(np.uint8(DIGIT[0, ..., 0] * 255)).resize((32, 32), Image.NEAREST).save(
+            f"photos/{name}"
+        )
+    for name in ("3.jpg", "._2.PNG", "notes.txt"):
+        Path("photos", name).write_text("not a photo")
+    lines = {line["input"]: line for line in lines_of(cli("run", TFLITE, "photos", "--json", status=1))}
+    assert [(name, best(line)["index"]) for name, line in lines.items() if "outputs" in line] == [
+        ("photos/2.PNG", 7),
+        ("photos/10.png", 7),
+    ]
+    assert "damaged" in lines["photos/3.jpg"]["error"] and len(lines) == 3
+
+
+@needs("cv2", "PIL", "onnx")
+def test_published_models_on_photos(cli):
+    labels = ("--labels", corpus("imagenet_labels.txt"), "--json")
+    for name in ("mobilenet_v2_224_uint8.tflite", "mobilenet_v2_224_qdq_int8.onnx"):
+        result = cli("run", corpus(name), *map(corpus, ("parrot.jpg", "cat_720p.jpg")), *labels)
+        assert [best(line)["label"] for line in lines_of(result)] == ["macaw", "Egyptian cat"]
+    assert (
+        "mean and std"
+        in cli("run", corpus("ultraface_rfb320_f32.onnx"), corpus("parrot.jpg"), status=1).stderr
+    )
+
+
+def test_compare_sets_the_exit_status(cli):
+    Path("a").write_bytes(chain("tflite", [2, 3])), Path("b").write_bytes(chain("tflite", [2, 3.3]))
+    assert "first part at 'layer1'" in cli("compare", "a", "b", "--layers").stdout
+    assert (
+        "20.0 dB"
+        in json.loads(cli("compare", "a", "b", "--min-snr", 30, "--json", status=1).stdout)["failures"][0]
+    )
+
+
+def test_tune_prints_what_it_recorded(cli):
+    assert (
+        json.loads(cli("tune", TFLITE, "--json").stdout)["winner"]["target"]
+        == et.load(TFLITE).placement.target
+    )
+
+
+@needs("matplotlib", "onnx")
+def test_bench_then_report_against_a_baseline(cli):
+    assert (
+        "p50 ms"
+        in cli(
+            "bench",
+            TFLITE,
+            ONNX,
+            "-t",
+            "auto",
+            "--threads",
+            1,
+            "--seconds",
+            0.02,
+            "-o",
+            "new.json",
+            "-o",
+            "new.csv",
+        ).stdout
+    )
+    assert len(Path("new.csv").read_text().splitlines()) == 3
+    cli("report", "new.json", "--baseline", "new.json")
+    old = json.loads(Path("new.json").read_text())
+    old["rows"][0]["p50_ms"] /= 1000
+    Path("old.json").write_text(json.dumps(old))
+    assert (
+        "digits.tflite on tflite:cpu"
+        in cli("report", "new.json", "--baseline", "old.json", "-o", "r.html", status=1).stderr
+    )
+    assert "Regressions" in Path("r.html").read_text()

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import edgetensor as et
+from edgetensor_snpe.buffers import from_buffer, to_buffer
+from models import ONES, doubling, floats, onnx
+from support import DIGIT, ONNX, needs, on
+
+pytestmark = needs("snpe:stub")
+devices = pytest.mark.parametrize("target", on("snpe:stub", "snpe:emulator"))
+
+
+def test_signed_codes_become_a_tf8_buffer_with_no_loss():
+    tensor = et.Tensor(np.int8([[-128, 0, 127]]), quantization=et.Quantization(0.5, -3))
+    buffer = to_buffer(tensor)
+    assert (buffer.data.tolist(), buffer.encoding, buffer.delta, buffer.offset, buffer.strides) == (
+        [[0, 128, 255]],
+        "tf8",
+        0.5,
+        -125,
+        (3, 1),
+    )
+    for encoding in ("auto", "float", "tf16"):
+        assert from_buffer(to_buffer(tensor, encoding), tensor.info).tobytes() == tensor.tobytes()
+
+
+def test_floats_take_snpes_range_in_a_fixed_point_buffer():
+    values = et.Tensor(np.float32([-1.8, -1, 0, 0.5]))
+    assert (to_buffer(values, "tf8").data.tolist(), to_buffer(values, "tf8").offset) == (
+        [0, 89, 200, 255],
+        -200,
+    )
+    assert to_buffer(et.Tensor(np.zeros((4, 3, 2), np.float32))).strides == (24, 8, 4)
+
+
+@devices
+@pytest.mark.parametrize(
+    "options", [{"buffers": "float"}, {"buffers": "tf16"}, {"chip": "SM8550", "performance": "burst"}]
+)
+def test_options(target, options):
+    model = et.load(ONNX, target, options=options)
+    assert model.run(DIGIT)[0].argmax() == 7 and "emulated" in str(model.placement)
+
+
+@pytest.mark.parametrize("options", [{"soc": "SM8650"}, {"performance": "ludicrous"}])
+def test_an_unknown_option_is_an_error(options):
+    with pytest.raises(et.InputError):
+        et.load(ONNX, "snpe:stub", options=options)
+
+
+@devices
+def test_the_npus_contract_holds(target):
+    assert et.load(doubling("onnx"), target).outputs[0].shape == (1, 4)
+    with pytest.raises(et.TargetError, match="static shapes.*shapes="):
+        et.load(doubling("onnx", (1, None)), target)
+    assert et.load(doubling("onnx", (1, None)), target, shapes=(1, 4)).run(ONES)[0].tolist() == [
+        [pytest.approx(2)] * 4
+    ]
+
+
+@devices
+def test_the_square_of_a_vanishing_number_is_zero(target):
+    model = et.load(
+        onnx([("Pow", "x two", "y")], [floats("x")], [floats("y")], {"two": np.float32(2)}), target
+    )
+    assert list(model.run(np.float32([[-1e-9, -0.0, 1e-6, -3]]))[0].flat) == pytest.approx(
+        [0, 0, 0, 9], abs=1e-3
+    )
+
+
+def test_the_delegates_name_alone_never_means_an_emulator():
+    with pytest.raises(et.TargetError, match="snpe:npu: no Hexagon device"):
+        et.load(ONNX, "snpe")
+
+
+@needs("snpe:emulator")
+def test_a_cached_load_does_not_compile(monkeypatch):
+    first = et.load(ONNX, "snpe:emulator")
+    monkeypatch.setattr("edgetensor_snpe.hexagon._compile", None)
+    assert et.load(ONNX, "snpe:emulator").placement == first.placement

@@ -1,0 +1,99 @@
+"""Vendor libraries, stood in for by a tiny real one."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import edgetensor as et
+from edgetensor.testing.tflite_models import TFLiteBuilder
+from models import ONES, floats
+from support import TFLITE, needs
+
+pytestmark = needs("tflite")
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("vendor") / "libadder.so"
+    if not shutil.which("cc") or os.uname().machine not in subprocess.getoutput("cc -dumpmachine"):
+        pytest.skip("needs a C compiler for this processor")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-o", path, Path(__file__).parent / "c" / "adder.c"], check=True
+    )
+    return path
+
+
+def configure(text):
+    Path(os.environ["EDGETENSOR_CONFIG"], "accelerators.toml").write_bytes(text.encode())
+
+
+def problem_of(target):
+    return next(device.problem for device in et.devices() if device.target == target)
+
+
+def minus_twice():
+    builder = TFLiteBuilder()
+    x, twice, y = (builder.tensor(floats(name)) for name in ("x", "twice", "y"))
+    builder.operator("ADD", [x, x], [twice], (11, {}))
+    builder.operator("NEG", [twice], [y])
+    return builder.finish([x], [y])
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_users_accelerator_is_found_run_and_verified(library, isolate, capfd):
+    configure(f'\ufeff[adder]\r\n  library = "{library}" \r\n\r\ndescription = "Additionneur à moi"\r\n')
+    with et.load(minus_twice(), isolate=isolate) as model:
+        assert model.run(ONES)[0].tolist() == [[-2] * 4]
+    placement = model.placement
+    assert (placement.target, placement.accelerated, placement.on_cpu, placement.verified) == (
+        "tflite:adder",
+        0.5,
+        ("NEG",),
+        True,
+    )
+    assert capfd.readouterr() == ("", "")
+
+
+def test_options_reach_the_library_and_a_wrong_answer_is_rejected(library):
+    configure(f'[adder]\nlibrary = "{library}"\noptions = {{ bias = 5 }}')
+    assert "rejected" in et.load(minus_twice()).placement.skipped["tflite:adder"]
+    assert et.load(minus_twice(), "npu", options={"delegate_options": {"bias": 0}}).placement.verified
+
+
+def test_a_library_that_takes_no_nodes_has_failed_to_load(library):
+    configure(f'[adder]\nlibrary = "{library}"')
+    with pytest.raises(et.TargetError, match="took none.*SOFTMAX"):
+        et.load(TFLITE, "tflite:adder")
+
+
+def test_a_missing_library_a_missing_device_and_a_wrong_library_are_told_apart(library, monkeypatch):
+    assert "library libedgetpu.so.1 is missing" in problem_of("tflite:edgetpu")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent))
+    configure(
+        '[edgetpu]\nlibrary = "libadder.so"\n[adder]\nlibrary = "libadder.so"\noptions = { unplugged = 1 }'
+    )
+    assert "device is missing (looked for /dev/apex_*" in problem_of("tflite:edgetpu")
+    with pytest.raises(et.TargetError, match="device is missing or busy.*no adder on the bus"):
+        et.load(TFLITE, "tflite:adder")
+    configure(f'[other]\nlibrary = "{sys.modules["numpy.linalg._umath_linalg"].__file__}"')
+    with pytest.raises(et.TargetError, match="not a TFLite external delegate"):
+        et.load(TFLITE, "tflite:other")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[a", "not valid TOML"),
+        ("[a]\nkind = 'npu'", "library ="),
+        ("[vx]\nnode = []", "unknown key 'node'"),
+        ("[vx]\nnodes = '/dev/x'", "list of text"),
+    ],
+)
+def test_a_bad_file_is_reported_and_the_cpu_still_works(text, cause):
+    configure(text)
+    assert cause in problem_of("tflite")
+    assert et.load(TFLITE).placement.target == "tflite:cpu"

@@ -1,0 +1,33 @@
+"""A delegate with a format of its own: b"GAIN" and then a factor."""
+
+import edgetensor as et
+from edgetensor.delegate import Delegate, Device, Executable, Format, Interface
+
+ROW = et.TensorInfo((1, 4), "float32", name="row")
+
+
+class GainFormat(Format):
+    name = "gain"
+
+    def recognizes(self, data):
+        return data.startswith(b"GAIN")
+
+
+class Gain(Executable):
+    def __init__(self, request):
+        super().__init__(Interface((ROW,), (ROW,)))
+        self._factor = float(request.file.data[4:])
+
+    def execute(self, natives):
+        return [natives[0] * self._factor]
+
+
+class GainDelegate(Delegate):
+    name, contract = "gain", 1
+    formats = reference_for = ("gain",)
+
+    def devices(self):
+        return [Device("cpu", "cpu")]
+
+    def compile(self, request):
+        return Gain(request)

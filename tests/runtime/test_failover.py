@@ -1,0 +1,101 @@
+import logging
+
+import numpy as np
+import pytest
+
+import edgetensor as et
+from edgetensor.runtime import recovery
+from fakes import Fake
+from models import ONES, remembering
+from support import DIGIT, TFLITE, eventually, needs
+
+pytestmark = needs("tflite")
+
+
+@pytest.fixture
+def switch(tmp_path, register, monkeypatch):
+    """Write a fault to it to break the fake NPU, and delete it to mend it."""
+    monkeypatch.setattr(recovery, "FIRST_DELAY", 0.02)
+    register(Fake(switch=tmp_path / "fault"))
+    return tmp_path / "fault"
+
+
+def serving(model, x=DIGIT):
+    assert model.run(x)[0].argmax() == 7
+    return model.placement.target
+
+
+@pytest.mark.parametrize(
+    ("fault", "settings", "reason"),
+    [
+        ("raise", {}, "off the bus"),
+        ("crash", {"isolate": True}, "SIGSEGV"),
+        ("hang", {"timeout": 0.5}, "no answer"),
+    ],
+)
+def test_the_next_choice_answers_that_call_and_the_first_is_tried_again(
+    switch, caplog, fault, settings, reason
+):
+    with et.load(TFLITE, ["fake", "tflite"], **settings) as model:
+        assert [serving(model) for _ in range(2)] == ["fake:npu"] * 2
+        switch.write_text(fault)
+        assert [serving(model) for _ in range(20)] == ["tflite:cpu"] * 20
+        assert reason in model.placement.skipped["fake:npu"]
+        assert len([record for record in caplog.records if record.levelno >= logging.WARNING]) == 1
+        switch.unlink()
+        eventually(lambda: serving(model) == "fake:npu")
+        assert not model.placement.skipped
+
+
+def test_retries_back_off(monkeypatch):
+    now, attempts = [100.0], []
+    monkeypatch.setattr(recovery.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(recovery.threading.Thread, "start", lambda thread: thread.run())
+    retrying = recovery.Recovery(lambda request: attempts.append(now[0] - 100) or 1 / 0)
+    retrying.note_failure()
+    for _ in range(200):
+        now[0] += 1
+        retrying.attempt([type("Request", (), {"device": et.devices()[0]})], [])
+    assert attempts == [1, 3, 7, 15, 31, 63, 123, 183]
+
+
+def test_nothing_outside_the_list_is_used(switch):
+    model = et.load(TFLITE, "fake")
+    switch.write_text("raise")
+    with pytest.raises(et.ExecutionError, match="fake:npu failed: the device fell off the bus"):
+        model.run(DIGIT)
+    switch.unlink()
+    assert serving(model) == "fake:npu"
+
+
+def test_bad_input_triggers_nothing(switch, caplog):
+    model = et.load(TFLITE, ["fake", "tflite"])
+    with pytest.raises(et.InputError):
+        model.run(np.zeros(3))
+    assert serving(model) == "fake:npu" and not caplog.records
+
+
+@pytest.mark.parametrize(
+    ("targets", "fault", "isolate"), [(["fake", "tflite"], "raise", False), (["fake"], "crash", True)]
+)
+def test_a_stateful_model_never_continues_on_lost_state(switch, targets, fault, isolate):
+    with et.load(remembering(), targets, isolate=isolate) as model:
+        model.run(ONES)
+        switch.write_text(fault)
+        for _ in range(2):
+            with pytest.raises(et.StateLostError, match=r"reset\(\)"):
+                model.run(ONES)
+        switch.unlink()
+        model.reset()
+        assert [model.run(ONES)[0].flat[0] for _ in range(2)] == [1, 1.5]
+
+
+def test_a_stateful_model_returns_to_its_first_choice_only_at_a_reset(switch):
+    model = et.load(remembering(), ["fake", "tflite"])
+    switch.write_text("raise")
+    assert model.run(ONES)[0].flat[0] == 1  # there was no state to lose
+    switch.unlink()
+    eventually(lambda: model.run(ONES) and model._server._recovery._ready)
+    assert model.run(ONES)[0].flat[0] > 1.5 and model.placement.target == "tflite:cpu"
+    model.reset()
+    assert model.run(ONES)[0].flat[0] == 1 and model.placement.target == "fake:npu"

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+
+import edgetensor as et
+from edgetensor import Quantization, TensorInfo
+
+cv2 = pytest.importorskip("cv2")
+
+RGB = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
+FRAME = et.Frame(RGB, "rgb")
+IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+
+
+@pytest.mark.parametrize(("mean", "std"), [(127.5, 127.5), (0, 255), IMAGENET])
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize("order", ["rgb", "bgr"])
+@pytest.mark.parametrize(
+    ("dtype", "encoding"),
+    [
+        *((name, None) for name in ("float16", "float32", "float64", "bfloat16")),
+        ("uint8", Quantization(0.02, 120)),
+        ("int8", Quantization(0.0187, -14)),
+        ("int16", Quantization(1e-4)),
+        ("int32", Quantization(1e-6)),
+        ("int4", Quantization(0.4)),
+    ],
+)
+def test_it_equals_the_step_by_step_computation(mean, std, layout, order, dtype, encoding):
+    pixels = cv2.resize(RGB, (48, 32))[None, ..., :: 1 if order == "rgb" else -1]
+    values = et.Tensor((pixels.astype(np.float32) - np.float32(mean)) / np.float32(std), layout="NHWC")
+    expected = values.to(dtype=dtype, quantization=encoding, layout=layout)
+    tensor = et.Preprocess(TensorInfo(expected.shape, dtype, quantization=encoding), mean, std, order=order)(
+        FRAME
+    )
+    if dtype == "float32":
+        np.testing.assert_allclose(tensor.raw, expected.raw, atol=1e-6)
+    else:
+        assert (tensor.shape, tensor.tobytes()) == (expected.shape, expected.tobytes())
+
+
+def test_scales_may_differ_by_channel():
+    info = TensorInfo((1, 3, 90, 160), "int8", quantization=Quantization([1, 2, 4], -128, axis=1))
+    assert (
+        et.Preprocess(info, 0, 1)(FRAME).tobytes()
+        == et.quantize(RGB.transpose(2, 0, 1)[None], info.quantization, "int8").tobytes()
+    )
+
+
+@pytest.mark.parametrize(("dtype", "shift"), [("uint8", 0), ("int8", -128)])
+@pytest.mark.parametrize("layout", ["HWC", "CHW"])
+def test_pixels_fill_an_8_bit_input(dtype, shift, layout):
+    expected = et.Tensor(RGB.astype(int) + shift, layout="HWC").to(layout=layout).raw
+    tensor = et.Preprocess(TensorInfo(expected.shape, dtype, quantization=Quantization(0.3, 5)))(FRAME)
+    assert np.array_equal(tensor.raw, expected) and not np.shares_memory(tensor.raw, RGB)
+
+
+def test_a_float_input_is_never_guessed():
+    with pytest.raises(et.InputError, match="mean and std"):
+        et.Preprocess(TensorInfo((1, 8, 8, 3), "float32"))
+
+
+def test_the_models_own_normalization_is_used_unless_overridden():
+    info = TensorInfo((1, 90, 160, 3), "float32", normalization=([128], [2]))
+    np.testing.assert_allclose(et.Preprocess(info)(FRAME)[0], (RGB - 128.0) / 2, atol=1e-5)
+    np.testing.assert_allclose(et.Preprocess(info, 0, 1)(FRAME)[0], RGB, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 90, 160, 1), (1, 1, 90, 160), (1, 90, 160), (90, 160)])
+def test_one_channel_means_grey(shape):
+    assert np.array_equal(
+        et.Preprocess(TensorInfo(shape, "uint8"))(FRAME).raw.reshape(90, 160),
+        cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY),
+    )
+
+
+def test_a_dynamic_input_takes_the_given_size_or_the_frames():
+    info = TensorInfo((None, 3, None, None), "float32")
+    assert et.Preprocess(info, 0, 1)(FRAME).shape == (1, 3, 90, 160)
+    assert et.Preprocess(info, 0, 1, size=(64, 32))(FRAME).shape == (1, 3, 32, 64)
+
+
+def test_letterbox_pads_and_maps_back():
+    prepare = et.Preprocess(TensorInfo((1, 80, 80, 3), "uint8"), fit="letterbox", fill=114)
+    picture = prepare(FRAME).raw[0]
+    assert np.array_equal(picture[17:62], cv2.resize(RGB, (80, 45)))
+    assert set(picture[:17].flat) == set(picture[62:].flat) == {114}
+    assert prepare.boxes_to_frame([[10, 27, 80, 80]], FRAME).tolist() == [[20, 20, 160, 90]]
+    assert prepare.points_to_frame([0.5, 0.5], FRAME, normalized=True).tolist() == [80, 46]
+
+
+def test_centre_crop_and_regions_map_back_to_the_whole_picture():
+    prepare = et.Preprocess(TensorInfo((1, 45, 45, 3), "uint8"), fit="crop")
+    assert np.array_equal(prepare(FRAME).raw[0], cv2.resize(RGB[:, 35:125], (45, 45)))
+    assert prepare.points_to_frame([[0, 0], [45, 45]], FRAME).tolist() == [[35, 0], [125, 90]]
+    assert prepare.boxes_to_frame([0, 0, 1, 1], FRAME.crop(100, 10, 30, 30), normalized=True).tolist() == [
+        100,
+        10,
+        130,
+        40,
+    ]
+    assert prepare.boxes_to_frame(np.zeros((0, 4)), FRAME).shape == (0, 4)
+
+
+@pytest.mark.parametrize("height", [5, 200])
+def test_antialiasing_averages_fine_detail(height):
+    stripes = et.Frame(np.tile(np.uint8([0, 255, 0]), (60, 30)), "grey")
+    info = TensorInfo((1, height, 10, 1), "uint8")
+    assert set(et.Preprocess(info, resize="antialias")(stripes).flat) == {85}
+    assert set(et.Preprocess(info)(stripes).flat) == {255}
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "cause"),
+    [
+        ((1, 3, 8, 3), {}, "layout="),
+        ((1, 490), {}, "layout="),
+        ((2, 8, 8, 3), {}, "one rgb picture"),
+        ((1, 8, 8, 3), {"order": "grey"}, "one grey picture"),
+        ((1, 8, 8, 3), {"fit": "pad"}, "fit is one of"),
+        ((1, 8, 8, 3), {"size": (9, 8)}, "does not fit"),
+        ((1, 8, 8, 3), {"mean": (1, 2)}, "each of 3 channels"),
+        ((1, 8, 8, 3), {"std": 0}, "zero"),
+        ((1, 8, 8, 3), {"mean": 0, "std": 1}, "would saturate"),
+    ],
+)
+def test_a_plan_that_cannot_be_right_is_refused(shape, options, cause):
+    with pytest.raises(et.InputError, match=cause):
+        et.Preprocess(TensorInfo(shape, "int8", quantization=Quantization(1 / 128)), **options)
