@@ -24,7 +24,7 @@ def atomic_write(path: PathLike, *, durable: bool = True) -> Iterator[BinaryIO]:
             with open(path, "wb") as stream:
                 yield stream
             return
-        target = os.path.realpath(path)
+        target = os.path.realpath(path) if os.path.islink(path) else path
         partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
         try:
             with open(partial, "xb") as stream:

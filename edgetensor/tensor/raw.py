@@ -1,8 +1,11 @@
 """SNPE's .raw files: stored values or float32, with no header."""
 
+from functools import lru_cache
+
 from edgetensor import limits
 from edgetensor.disk import PathLike, atomic_write, read_bytes
 from edgetensor.errors import FileError
+from edgetensor.tensor.casting import cast
 from edgetensor.tensor.dtypes import DTYPES
 from edgetensor.tensor.info import TensorInfo
 from edgetensor.tensor.tensor import Tensor
@@ -18,7 +21,7 @@ def load_raw(path: PathLike, info: TensorInfo, *, native: bool | None = None) ->
 
 def parse_raw(data: bytes, info: TensorInfo, source: str, *, native: bool | None = None) -> Tensor:
     own = info.dense()
-    real = own.replace(dtype="float32", quantization=None)
+    real = _as_float32(own)
     readings = (
         [own] if native or own.dtype is DTYPES["float32"] else [real] if native is False else [real, own]
     )
@@ -32,8 +35,13 @@ def parse_raw(data: bytes, info: TensorInfo, source: str, *, native: bool | None
     return Tensor.from_buffer(bytearray(data), fitting[0])
 
 
+@lru_cache(maxsize=16)
+def _as_float32(info: TensorInfo) -> TensorInfo:
+    return info.replace(dtype="float32", quantization=None)
+
+
 def save_raw(path: PathLike, tensor: Tensor, *, native: bool = False) -> None:
     """Real values as float32, or with `native` the stored values."""
-    data = (tensor if native else tensor.to(dtype="float32")).packed()
+    data = tensor.packed() if native else cast(tensor.numpy(), DTYPES["float32"]).ravel()
     with atomic_write(path) as stream:
         stream.write(data.data)

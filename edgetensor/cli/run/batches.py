@@ -98,7 +98,7 @@ class _Batcher:
         yield from self._run_group(group)
 
     def _run(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        if not self._keep_state:
+        if self._model.stateful and not self._keep_state:
             self._model.reset()
         return dict(self._model.run(inputs).items())
 

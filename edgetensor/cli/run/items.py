@@ -116,7 +116,7 @@ class Reader:
             )
         prepare = self._planned[info.name]
         width, height = prepare.size
-        return prepare(Frame.open(path, at_least=(2 * width, 2 * height) if width and height else None))
+        return prepare(Frame.open(path, at_least=(width, height) if width and height else None))
 
 
 def _photos_in(folder: str) -> list[str]:

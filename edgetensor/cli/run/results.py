@@ -12,19 +12,18 @@ class ResultFolders:
     """Writes `Result_N/<name>.raw`. A slash in a name makes a subfolder, and no name leads outside."""
 
     def __init__(self, folder: str, names: Iterable[str], *, native: bool) -> None:
-        self._folder, self._native = folder, native
+        self._folder, self._root, self._native = folder, os.path.realpath(folder), native
         self._files = {name: _file_name(name) for name in names}
         if len(set(self._files.values())) < len(self._files):
             raise FileError(f"two of the outputs {list(self._files)} would share one file")
 
     def write(self, number: int, outputs: Mapping[str, Tensor]) -> dict[str, str]:
-        root = os.path.realpath(self._folder)
-        paths = {
-            name: os.path.join(self._folder, f"Result_{number}", file) for name, file in self._files.items()
-        }
+        result = os.path.join(self._folder, f"Result_{number}")
+        existed = os.path.lexists(result)  # then it may hold links
+        paths = {name: os.path.join(result, file) for name, file in self._files.items()}
         for name, path in paths.items():
             with file_errors(f"write {path}"):
-                if os.path.commonpath([root, os.path.realpath(path)]) != root:
+                if existed and os.path.commonpath([self._root, os.path.realpath(path)]) != self._root:
                     raise FileError(f"{path} leads outside {self._folder} through a link")
                 os.makedirs(os.path.dirname(path), exist_ok=True)
             save_raw(path, outputs[name], native=self._native)

@@ -1,7 +1,7 @@
 """Preparing a model for onnxruntime's non-saturating mode, which turns int8 weights into uint8.
 
 That mode fails on a weight that two operators share and on an int8 activation beside a weight, and it
-leaves an int8 operand that is not a weight to saturate.
+leaves other int8 operands, and those of newer operator versions, to saturate.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ def make_operands_unsigned(model: onnx.ModelProto) -> None:
 
 
 class _Shifter:
-    """Puts a conversion to uint8 before each int8 activation that an integer kernel reads."""
+    """Puts a conversion to uint8 before each int8 operand that an integer kernel reads."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self._graph = graph = model.graph
@@ -45,11 +45,9 @@ class _Shifter:
         for original in self._graph.node:
             node = onnx.NodeProto.FromString(original.SerializeToString())
             operands, output_zero = _SLOTS.get(operator(node), ({}, None))
-            shifted = [
-                slot
-                for slot in operands
-                if node.input[slot] in varying and self._shift(node, slot, operands[slot])
-            ]
+            # A dequantized weight may never meet an integer kernel; if it does, the mode converts it.
+            slots = operands if node.op_type != "DequantizeLinear" or node.input[0] in varying else {}
+            shifted = [slot for slot, zero_slot in slots.items() if self._shift(node, slot, zero_slot)]
             self._nodes.append(node)
             if 0 in shifted and output_zero and input_at(node, output_zero) in self._signed:
                 self._shift_output(node, output_zero)

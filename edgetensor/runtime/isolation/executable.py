@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from edgetensor.errors import WorkerCrashError
+from edgetensor.errors import EdgeTensorError, WorkerCrashError
 from edgetensor.formats.file import Interface
 from edgetensor.runtime.contract import Executable, Partition
 from edgetensor.runtime.isolation.shared import Manifest, SharedTensors
@@ -28,9 +28,15 @@ class IsolatedExecutable(Executable):
                 raise WorkerCrashError(f"{self._request.device.target} ended between calls")
             self._restart()
         trim, self._trim = self._trim, False
-        manifest = self._worker.call(_run, self._inputs.write(tensors), trim, timeout=self.timeout)
-        self._has_state = self.stateful
-        return self._outputs.read(manifest, self.outputs, copy=True)
+        try:
+            manifest = self._worker.call(_run, self._inputs.write(tensors), trim, timeout=self.timeout)
+            self._has_state = self.stateful
+            return self._outputs.read(manifest, self.outputs, copy=True)
+        except (EdgeTensorError, RuntimeError):
+            raise
+        except BaseException:  # as with Ctrl-C: the two sides may no longer agree on the memory
+            self._worker.close()
+            raise
 
     def execute(self, natives: list[Any]) -> Sequence[Any]:
         return self.run(natives)  # on this side, the native form is the tensor itself
@@ -78,11 +84,12 @@ def _load(request: Request, inputs: int, outputs: int) -> tuple[Interface, Parti
     ), executable.partition
 
 
-def _run(manifest: Manifest, trim: bool) -> Manifest:
+def _run(manifest: Manifest | None, trim: bool) -> Manifest | None:
     executable, inputs, outputs = _served
+    tensors = inputs.read(manifest, executable.inputs, copy=False)  # first, so that no manifest is missed
     if trim:
         executable.trim()
-    written = outputs.write(executable.run(inputs.read(manifest, executable.inputs, copy=False)))
+    written = outputs.write(executable.run(tensors))
     if trim:
         return_free_memory()
     return written

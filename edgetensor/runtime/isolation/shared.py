@@ -12,7 +12,7 @@ from edgetensor.tensor.info import TensorInfo
 from edgetensor.tensor.storage import ALIGNMENT
 from edgetensor.tensor.tensor import Tensor
 
-Manifest = tuple[int, list[tuple[tuple[int, ...], int]]]  # the memory's size; each tensor's shape and start
+Manifest = tuple[int, list[tuple[int, ...]]]  # the memory's size, and each tensor's shape
 _SMALL = 1 << 20
 
 
@@ -22,34 +22,44 @@ class SharedTensors:
     def __init__(self, descriptor: int | None = None) -> None:
         self.descriptor = os.memfd_create("edgetensor") if descriptor is None else descriptor
         self._memory: Array = np.empty(0, np.uint8)
+        self._shapes: list[tuple[int, ...]] | None = None
+        self._views: list[Array] = []
         self._finalizer = weakref.finalize(self, os.close, self.descriptor)
 
-    def write(self, tensors: Sequence[Tensor]) -> Manifest:
-        places, end = [], 0
-        for tensor in tensors:
-            places.append((tensor.shape, end))
-            end += -(-tensor.raw.nbytes // ALIGNMENT) * ALIGNMENT
-        if not end <= self._memory.size <= max(4 * end, _SMALL) or not self._memory.size:
-            os.ftruncate(self.descriptor, max(end, ALIGNMENT))
-            self._map(max(end, ALIGNMENT))
-        for tensor, (shape, start) in zip(tensors, places, strict=True):
-            codes = tensor.raw
-            np.ndarray(shape, codes.dtype, self._memory, start)[...] = codes
-        return self._memory.size, places
+    def write(self, tensors: Sequence[Tensor]) -> Manifest | None:
+        """None if the tensors lie as the last ones did."""
+        arrays = [tensor.raw for tensor in tensors]
+        shapes, manifest = [array.shape for array in arrays], None
+        if shapes != self._shapes:
+            needed = max(sum(_aligned(array.nbytes) for array in arrays), ALIGNMENT)
+            size = self._memory.size if needed <= self._memory.size <= max(4 * needed, _SMALL) else needed
+            os.ftruncate(self.descriptor, size)
+            self._lay_out(manifest := (size, shapes), [tensor.info for tensor in tensors])
+        for view, array in zip(self._views, arrays, strict=True):
+            view[...] = array
+        return manifest
 
-    def read(self, manifest: Manifest, infos: Sequence[TensorInfo], *, copy: bool) -> list[Tensor]:
-        size, places = manifest
-        if size != self._memory.size:
-            self._map(size)
-        tensors = []
-        for (shape, start), info in zip(places, infos, strict=True):
-            codes = np.ndarray(shape, info.dtype.dtype, self._memory, start)
-            tensors.append(Tensor.wrap(codes.copy() if copy else codes, info))
-        return tensors
+    def read(self, manifest: Manifest | None, infos: Sequence[TensorInfo], *, copy: bool) -> list[Tensor]:
+        if manifest:
+            self._lay_out(manifest, infos)
+        return [
+            Tensor.wrap(view.copy() if copy else view, info)
+            for view, info in zip(self._views, infos, strict=True)
+        ]
 
     def close(self) -> None:
-        self._memory = np.empty(0, np.uint8)
+        self._memory, self._views = np.empty(0, np.uint8), []
         self._finalizer()
 
-    def _map(self, size: int) -> None:
-        self._memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
+    def _lay_out(self, manifest: Manifest, infos: Sequence[TensorInfo]) -> None:
+        size, self._shapes = manifest
+        if size != self._memory.size:
+            self._memory = np.frombuffer(mmap.mmap(self.descriptor, size), np.uint8)
+        self._views, start = [], 0
+        for shape, info in zip(self._shapes, infos, strict=True):
+            self._views.append(np.ndarray(shape, info.dtype.dtype, self._memory, start))
+            start += _aligned(self._views[-1].nbytes)
+
+
+def _aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
