@@ -16,6 +16,7 @@ from edgetensor.delegate import (
     Variant,
     hookimpl,
     missing,
+    quiet,
 )
 from edgetensor_onnx import providers
 from edgetensor_onnx.saturation import uses_int8_kernels
@@ -54,9 +55,9 @@ class OnnxDelegate(Delegate):
                 sessions.session_for(request, request.interface.inputs), request, request.interface
             )
         provider = providers.provider_for(request.device.name)
-        session = sessions.session_for(
-            request, request.interface.inputs, provider, request.options.get("provider_options")
-        )
+        settings = request.options.get("provider_options")
+        with quiet(providers.CHATTER):
+            session = sessions.session_for(request, request.interface.inputs, provider, settings)
         executable = executable_for(session, request, request.interface)
         executable.partition = sessions.partition_of(session)
         return executable

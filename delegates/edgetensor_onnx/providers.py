@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from edgetensor import TargetError
 from edgetensor.delegate import Device, distributions
 
+CHATTER = r"Warning: (max|Vulkan)|error: XDG_RUNTIME_DIR"  # from WebGPU's drivers
 _PLUGIN_PREFIX = "onnxruntime-ep-"
 _NPUS = {"vitisai", "vsinpu", "rknpu", "cann", "nnapi"}
 _CPUS = {"xnnpack", "dnnl", "acl", "armnn", "openvino"}
@@ -35,7 +36,7 @@ def devices_in_engine(on_disk: list[Device]) -> list[Device]:
     absent = [
         d._replace(problem="it is installed, and finds no hardware") for d in on_disk if d.name not in found
     ]
-    return [*map(_device, found), *absent]
+    return [*(_as_found(_device(name), provider) for name, provider in found.items()), *absent]
 
 
 def provider_for(device: str) -> str:
@@ -52,6 +53,13 @@ def _providers() -> dict[str, str]:
     names = [*sessions.engine().get_available_providers(), *(d.ep_name for d in sessions.plugin_devices())]
     found = {re.sub("ExecutionProvider$", "", name).lower(): name for name in names}
     return {device: name for device, name in found.items() if device not in _NOT_DEVICES}
+
+
+def _as_found(device: Device, provider: str) -> Device:
+    from edgetensor_onnx import sessions
+
+    hardware = {found.device.type.name for found in sessions.plugin_devices() if found.ep_name == provider}
+    return device._replace(emulated=device.kind != "cpu" and hardware == {"CPU"})
 
 
 def _plugin_packages() -> list[str]:

@@ -94,7 +94,8 @@ def create(
     if provider != CPU:
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         providers = [(provider, text), CPU]
-        if devices := devices or [device for device in plugin_devices() if device.ep_name == provider][:1]:
+        offered = [device for device in plugin_devices() if device.ep_name == provider]
+        if devices := devices or sorted(offered, key=lambda device: device.device.type.name == "CPU")[:1]:
             options.add_provider_for_devices(devices, text)
             providers = None
     session = engine().InferenceSession(model, options, providers=providers, enable_fallback=False)

@@ -9,7 +9,7 @@ from edgetensor import TargetError
 from edgetensor.delegate import Partition, Request, missing
 from edgetensor_tflite.accelerators import accelerators
 
-CHATTER = r"(INFO|WARNING|ERROR|VERBOSE): |[IWE]\d{4} "
+CHATTER = r"(INFO|WARNING|ERROR|VERBOSE): \S|[IWE]\d{4} "
 _RESOLVERS = {"xnnpack": "AUTO", "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "reference": "BUILTIN_REF"}
 
 

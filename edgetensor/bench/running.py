@@ -91,9 +91,7 @@ class _Plan:
         )
         targets = [job.targets] if isinstance(job.targets, str) else job.targets
         if not targets:
-            finder = Finder(file, self._settings)
-            usable = [d for d in finder.every_device() if not d.emulated and finder.request(d).device.usable]
-            targets = [device.target for device in usable] or ["auto"]
+            targets = [each.device.target for each in Finder(file, self._settings).contenders()] or ["auto"]
         counts = [job.threads] if isinstance(job.threads, int) else job.threads
         self.requests = [
             replace(request, threads=self._settings._replace(threads=threads).checked().threads or 1)

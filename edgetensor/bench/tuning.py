@@ -82,7 +82,7 @@ def tune(
     settings = Settings(signature=signature, shapes=shapes or ())
     finder = Finder(read_model(model), settings)
     with ExitStack() as stack:
-        server = Server([finder.request(device) for device in finder.automatic()], settings)
+        server = Server([finder.request(device) for device in finder.targets.resolve("auto")], settings)
         stack.callback(server.close)
         default = _Runner(server.serving.request)
         default.executable = server.serving.executable
@@ -104,10 +104,8 @@ def tune(
 def _challengers(finder: Finder, default: Request) -> Iterator[_Runner]:
     cores = machine.cores()
     thread_counts = sorted({cores, *(count for count in (1, 2, 4) if count < cores)})
-    for device in finder.every_device(probe=True):
-        plain = finder.request(device)
-        if device.emulated or plain.device.problem:
-            continue
+    for plain in finder.contenders():
+        device = plain.device
         for options, lossy in [({}, False), *plain.delegate.variants(device, finder.interface)]:
             for threads in thread_counts if device.kind == "cpu" else [plain.threads]:
                 if (device.target, threads, options) != (

@@ -1,6 +1,8 @@
 """The command line. Each command is a module here, imported only when it is used."""
 
 import importlib
+import io
+import sys
 from typing import Any
 
 import click
@@ -33,3 +35,5 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="edgetensor")
 def main() -> None:
     """Run, check and benchmark models on this device's CPU and accelerators."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # boards often have an ASCII locale, and labels have accents
+        sys.stdout.reconfigure(errors="backslashreplace")

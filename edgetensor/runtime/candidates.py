@@ -8,11 +8,12 @@ from typing import Any
 from edgetensor.errors import InputError, TargetError
 from edgetensor.formats.file import ModelFile
 from edgetensor.runtime import machine, tuned
-from edgetensor.runtime.contract import KINDS, Delegate, Device
+from edgetensor.runtime.contract import Delegate, Device
 from edgetensor.runtime.host import host
 from edgetensor.runtime.interfaces import describe, disagreement
 from edgetensor.runtime.request import Request
 from edgetensor.runtime.settings import Settings
+from edgetensor.runtime.targets import Targets, reference_delegate
 
 _MOST_THREADS = 4
 
@@ -35,7 +36,7 @@ def candidates(files: Sequence[ModelFile], settings: Settings) -> list[Request]:
 
 def reference_for(request: Request) -> Request | None:
     """The same model on the target that defines its right answers; None if that is this very request."""
-    delegate = _reference_delegate(request.file)
+    delegate = reference_delegate(request.file.format.name)
     if delegate is None:
         return replace(request, device=request.device._replace(problem="its format has no reference target"))
     device = host().devices_of(delegate)[0]
@@ -51,24 +52,17 @@ class Finder:
         self.file = file
         self._settings = settings
         self.interface, self._shapes = describe(file, settings)
-        self._compiled_for = self.interface.compiled_for if self.interface else None
-        able = [delegate for delegate in host().delegates.values() if file.format.name in delegate.formats]
-        self._delegates = sorted(able, key=lambda delegate: file.format.name not in delegate.reference_for)
+        self.targets = Targets(file.format.name, self.interface.compiled_for if self.interface else None)
 
     def requests(self, target: str) -> Iterator[Request]:
         if target == "auto":
             yield from self._tuned()
-        for device in (
-            self.automatic()
-            if target == "auto"
-            else self._of_kind(target)
-            if target in KINDS
-            else [self._named(target)]
-        ):
-            yield self.request(device)
+        yield from map(self.request, self.targets.resolve(target))
 
-    def every_device(self, *, probe: bool = False) -> list[Device]:
-        return [device for delegate in self._delegates for device in host().devices_of(delegate, probe=probe)]
+    def contenders(self) -> list[Request]:
+        """One for every real device that might run the model, as the engines themselves report them."""
+        requests = map(self.request, self.targets.every_device(probe=True))
+        return [request for request in requests if request.device.usable and not request.device.emulated]
 
     def request(
         self, device: Device, threads: int | None = None, options: Mapping[str, Any] | None = None
@@ -79,7 +73,7 @@ class Finder:
             _check_options(delegate, options)
         threads = settings.threads or threads or self._default_threads()
         signature = self.interface.signature if self.interface else settings.signature
-        device = device._replace(problem=self._problem(delegate, device))
+        device = device._replace(problem=self.targets.problem_on(device))
         return Request(
             self.file,
             self.interface,
@@ -99,56 +93,11 @@ class Finder:
         # A convolution uses each weight at every pixel; other models use each about once.
         return 1 if size < (200_000 if image else 2_000_000) else min(machine.cores(), _MOST_THREADS)
 
-    def _problem(self, delegate: Delegate, device: Device) -> str | None:
-        if delegate is not _NOBODY and self.file.format.name not in delegate.formats:
-            return f"it runs {' and '.join(delegate.formats)} models, not {self.file.format.name}"
-        if self._compiled_for and device.runs_compiled != self._compiled_for:
-            return f"the model is compiled for {self._compiled_for} and runs nowhere else; load its CPU twin"
-        if self._compiled_for and device.problem:
-            return f"the model is compiled for {self._compiled_for}, and {device.problem}"
-        if device.runs_compiled and not self._compiled_for:
-            return device.problem or f"it runs only models compiled for {device.runs_compiled}"
-        return device.problem
-
     def _tuned(self) -> Iterator[Request]:
         record = None if self._settings.options else tuned.lookup(self.file, self.interface, self._shapes)
         if record:
             with suppress(TargetError):  # the device is gone
-                yield self.request(self._named(record.target), record.threads, record.options)
-
-    def automatic(self) -> list[Device]:
-        """Real NPUs that are present, then the format's own engine."""
-        devices = self.every_device()
-        if self._compiled_for:
-            return [device for device in devices if device.runs_compiled == self._compiled_for] or devices[:1]
-        npus = [d for d in devices if d.kind == "npu" and d.usable and not d.emulated and not d.runs_compiled]
-        own = _reference_delegate(self.file)
-        return npus + [device for device in devices if own and device.delegate == own.name][
-            :1
-        ] or self._of_kind("cpu")
-
-    def _of_kind(self, kind: str) -> list[Device]:
-        devices = self.every_device(probe=kind == "gpu")
-        real = [device for device in devices if device.kind == kind and not device.emulated]
-        if self._compiled_for:
-            real = [device for device in real if device.runs_compiled == self._compiled_for] or real[:1]
-        nothing = Device(
-            "", "cpu", problem=f"no delegate has one for {self.file.format.name} models", delegate=kind
-        )
-        return real or [nothing]
-
-    def _named(self, target: str) -> Device:
-        name, _, wanted = target.partition(":")
-        if name not in host().delegates:
-            if broken := [device for device in host().broken if device.delegate == name]:
-                return broken[0]
-            raise TargetError(f"unknown target {target!r}; use one of {['auto', *KINDS, *host().delegates]}")
-        for probe in (False, True):
-            devices = host().devices_of(host().delegates[name], probe=probe)
-            for device in devices:
-                if wanted in ("", device.name) or not device.name:
-                    return device
-        raise TargetError(f"unknown target {target!r}; {name} has {[device.target for device in devices]}")
+                yield self.request(self.targets.resolve(record.target)[0], record.threads, record.options)
 
 
 class _Nobody(Delegate):
@@ -164,10 +113,6 @@ class _Nobody(Delegate):
 
 
 _NOBODY = _Nobody()
-
-
-def _reference_delegate(file: ModelFile) -> Delegate | None:
-    return next((d for d in host().delegates.values() if file.format.name in d.reference_for), None)
 
 
 def _check_options(delegate: Delegate, options: Mapping[str, Any]) -> None:

@@ -43,6 +43,8 @@ def load(
         raise InputError("the list of models is empty")
     if sha256 is not None:
         _check_digests(files, _as_list(sha256))
+    if isinstance(verify, str | Mapping):
+        raise InputError("verify is True, False, or a list of inputs as `run` takes them")
     samples = list(verify) if isinstance(verify, Iterable) else bool(verify)
     targets = tuple(_as_list(target))
     settings = Settings(targets, threads, signature, shapes or (), options or {}, samples, isolate, timeout)

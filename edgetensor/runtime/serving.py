@@ -16,6 +16,7 @@ from edgetensor.errors import (
     WorkerCrashError,
     WorkerTimeoutError,
 )
+from edgetensor.runtime.choices import Choices
 from edgetensor.runtime.interfaces import disagreement
 from edgetensor.runtime.log import log
 from edgetensor.runtime.machine import return_free_memory
@@ -31,10 +32,9 @@ _servers: "weakref.WeakSet[Server]" = weakref.WeakSet()
 
 
 class Server:
-    def __init__(self, choices: Sequence[Request], settings: Settings) -> None:
-        self.choices, self.settings = list(choices), settings
+    def __init__(self, requests: Sequence[Request], settings: Settings) -> None:
+        self._choices, self.settings = Choices(requests, settings), settings
         self.has_state = False  # whether calls since the last reset have changed a stateful model
-        self._reasons: dict[Request, str] = {}
         self._failed: set[Request] = set()  # choices that served once, and are worth trying again
         self._state_lost: str | None = None
         self._closed = self._forked = False
@@ -42,7 +42,7 @@ class Server:
         self._trimmer = Trimmer()
         self._lock = threading.Lock()
         self._recovery = Recovery(partial(start, settings=settings))
-        self._serve(self._first_that_starts())
+        self._serve(self._choices.start_the_best())
         _servers.add(self)
 
     def run(self, tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -67,7 +67,7 @@ class Server:
             try:
                 self.serving.executable.reset()
             except Exception:
-                self._replace(self._first_that_starts())
+                self._replace(self._choices.start_the_best())
             self._state_lost, self.has_state, self._unusual = None, False, True
 
     def lose_state(self, how: str) -> None:
@@ -82,46 +82,9 @@ class Server:
 
     @property
     def placement(self) -> Placement:
-        request, executable, verification, isolated = self.serving
-        split = executable.partition if request.device.kind != "cpu" else None
-        share = split.accelerated / (split.accelerated + len(split.on_cpu)) if split else None
-        better = self.choices[: self.choices.index(request)]
-        return Placement(
-            target=request.device.target,
-            emulated=request.device.emulated,
-            accelerated=0.0 if request.device.kind == "cpu" else share,
-            on_cpu=split.on_cpu if split else (),
-            verification=verification,
-            skipped={
-                self._label(choice): self._reasons[choice] for choice in better if choice in self._reasons
-            },
-            model=request.file.name,
-            threads=request.threads,
-            options=dict(request.options),
-            isolated=isolated,
-        )
+        return self._choices.placement(self.serving)
 
-    # Choosing
-
-    def _first_that_starts(self) -> Started:
-        for request in self.choices:
-            if started := self._try_to_start(request):
-                return started
-        reasons = [f"{self._label(request)}: {self._reasons[request]}" for request in self.choices]
-        separator = "\n  " if len(reasons) > 1 else " "
-        raise TargetError(separator.join([f"cannot load {self.choices[0].file.name} on", *reasons]))
-
-    def _try_to_start(self, request: Request) -> Started | None:
-        try:
-            return start(request, self.settings)
-        except EdgeTensorError as error:
-            if isinstance(error, InputError) or (
-                isinstance(error, ExecutionError) and len(self.choices) == 1
-            ):
-                raise
-            log.info("passing over %s: %s", self._label(request), error)
-            self._reasons[request] = str(error)
-            return None
+    # Changing hands
 
     def _serve(self, started: Started) -> None:
         self.serving, self._run, self._stateful = started, started.executable.run, started.executable.stateful
@@ -137,17 +100,13 @@ class Server:
             with suppress(Exception):  # an engine that has failed may fail to close, too
                 started.executable.close()
 
-    def _label(self, request: Request) -> str:
-        several = any(choice.file is not request.file for choice in self.choices)
-        return f"{request.device.target} ({request.file.name})" if several else request.device.target
-
     # Off the steady path
 
     def _check_open(self) -> None:
         if self._closed:
             raise InputError("the model is closed; load it again")
         if self._forked:
-            self._replace(self._first_that_starts())
+            self._replace(self._choices.start_the_best())
 
     def _run_with_care(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         self._check_open()
@@ -172,36 +131,33 @@ class Server:
         """Whether any is still out of service."""
         if not self.has_state:
             self._return_to_better_choice()
-        better = [r for r in self.choices[: self.choices.index(self.serving.request)] if r in self._failed]
+        better = [each for each in self._choices.better_than(self.serving.request) if each in self._failed]
         if better:
             self._recovery.attempt(better, tensors)
         return bool(better)
 
     def _return_to_better_choice(self) -> None:
-        if ready := self._recovery.take():
-            if self.choices.index(ready.request) >= self.choices.index(self.serving.request):
-                return self._retire(ready)
-            log.warning("%s is serving again", self._label(ready.request))
+        ready = self._recovery.take()
+        if ready and ready.request in self._choices.better_than(self.serving.request):
+            log.warning("%s is serving again", self._choices.label(ready.request))
             self._replace(ready)
-        return None
+        elif ready:
+            self._retire(ready)
 
     def _fail_over(self, tensors: Sequence[Tensor], error: Exception) -> list[Tensor]:
         """Let another choice answer this call. If none can, the first error stands and nothing changes."""
         if isinstance(error, InputError):
             raise error
-        failed = self.serving.request
+        failed, label = self.serving.request, self._choices.label
         if not isinstance(error, EdgeTensorError):
-            cause, error = error, ExecutionError(f"{self._label(failed)} failed: {error}")
+            cause, error = error, ExecutionError(f"{label(failed)} failed: {error}")
             error.__cause__ = cause
         if self.has_state:
             self.lose_state(str(error))
-        position = self.choices.index(failed)
-        for request in (*self.choices[position + 1 :], *self.choices[:position]):
+        for request in self._choices.instead_of(failed):
             if (answer := self._answer_with(request, tensors)) is not None:
-                log.warning(
-                    "%s failed, so %s takes over: %s", self._label(failed), self._label(request), error
-                )
-                self._reasons[failed], self._unusual = str(error), True
+                log.warning("%s failed, so %s takes over: %s", label(failed), label(request), error)
+                self._choices.reasons[failed], self._unusual = str(error), True
                 self._failed.add(failed)
                 self._recovery.note_failure()
                 if not self._state_lost:
@@ -225,7 +181,7 @@ class Server:
                 raise TargetError(f"its inputs and outputs differ: {reason}")
             answer = new.run(tensors)
         except Exception as error:
-            self._reasons[request] = str(error)
+            self._choices.reasons[request] = str(error)
             if started:
                 self._retire(started)
             return None

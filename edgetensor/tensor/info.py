@@ -102,7 +102,7 @@ class TensorInfo:
         axes = memory.parse_order(order, len(lengths))
         plan = memory.planned(lengths, element.bits, axes, Padding(*padding), interleaved)
         if strides is not None or start is not None or total_bytes is not None:
-            plan = _explicit(plan, lengths, element.bits, strides, start, total_bytes)
+            plan = memory.overridden(plan, lengths, element.bits, strides, start, total_bytes)
         vars(self).update(
             shape=lengths,
             dtype=element,
@@ -343,26 +343,3 @@ def _pixel(pixel_format: str) -> tuple[int, str]:
         known = ", ".join(PIXEL_FORMATS)
         raise InputError(f"pixel format {pixel_format!r} is not one of {known}; et.Frame holds planar YUV")
     return PIXEL_FORMATS[pixel_format]
-
-
-def _explicit(
-    plan: MemoryLayout,
-    shape: Shape,
-    bits: int,
-    strides: Sequence[float] | None,
-    start: float | None,
-    total_bytes: int | None,
-) -> MemoryLayout:
-    """`plan`, overridden by whatever the caller spelled out."""
-    steps = plan.strides or () if strides is None else tuple(memory.to_bits(step, bits) for step in strides)
-    first = None if start is None else memory.to_bits(start, bits)
-    least = memory.strided(shape, bits, steps, first)
-    if steps != plan.strides or first not in (None, plan.start):
-        if any(plan.padding):
-            raise InputError("give padding= or strides= and start=, not both")
-        plan = least
-    if total_bytes is None or total_bytes == -(-plan.total // 8):
-        return plan
-    if total_bytes * 8 < least.total:
-        raise InputError(f"these strides need {-(-least.total // 8)} bytes, and total_bytes is {total_bytes}")
-    return plan._replace(total=total_bytes * 8)

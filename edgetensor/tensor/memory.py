@@ -91,3 +91,26 @@ def strided(shape: Shape, bits: int, strides: tuple[int, ...], start: int | None
     total = start + bits + sum(reach for reach in reaches if reach > 0) if math.prod(lengths) else start
     order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
     return MemoryLayout(tuple(order), Padding(), strides, start, total)
+
+
+def overridden(
+    plan: MemoryLayout,
+    shape: Shape,
+    bits: int,
+    strides: Sequence[float] | None,
+    start: float | None,
+    total_bytes: int | None,
+) -> MemoryLayout:
+    """`plan`, overridden by whatever the caller spelled out."""
+    steps = plan.strides or () if strides is None else tuple(to_bits(step, bits) for step in strides)
+    first = None if start is None else to_bits(start, bits)
+    least = strided(shape, bits, steps, first)
+    if steps != plan.strides or first not in (None, plan.start):
+        if any(plan.padding):
+            raise InputError("give padding= or strides= and start=, not both")
+        plan = least
+    if total_bytes is None or total_bytes == -(-plan.total // 8):
+        return plan
+    if total_bytes * 8 < least.total:
+        raise InputError(f"these strides need {-(-least.total // 8)} bytes, and total_bytes is {total_bytes}")
+    return plan._replace(total=total_bytes * 8)

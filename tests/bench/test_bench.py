@@ -69,7 +69,8 @@ def test_profiles_name_operators_and_emulators_are_left_out_by_default():
 
 
 def test_a_suite_reads_as_people_save_it(tmp_path):
-    text = '\ufeffseconds = 2\r\n\r\n [[model]] \r\npath = "modèle.tflite"\r\nthreads = [1, 4]\r\n[[model]]\r\npath = "b"\r\nseconds = 3\r\n'
+    text = '\ufeffseconds = 2\r\n\r\n [[model]] \r\npath = "modèle.tflite"\r\nthreads = [1, 4]\r\n'
+    text += '[[model]]\r\npath = "b"\r\nseconds = 3\r\n'
     (tmp_path / "s.toml").write_bytes(text.encode())
     first, second = read_suite(tmp_path / "s.toml")
     assert (first.model, first.threads, first.seconds, second.seconds) == (

@@ -7,7 +7,7 @@ import pytest
 
 import edgetensor as et
 from models import chain, floats, onnx, remembering
-from support import DIGIT, DIGIT_FILE, ONNX, TFLITE, corpus, needs
+from support import DIGIT, DIGIT_FILE, ONNX, TFLITE, corpus, needs, python
 
 pytestmark = needs("tflite")
 
@@ -116,6 +116,13 @@ def test_labels_that_would_mislead_are_refused(cli, data, cause):
 def test_an_expected_failure_is_one_message(cli, arguments):
     result = cli("run", *arguments, status=1)
     assert result.stderr.count("error: ") == 1 and not result.stdout
+
+
+def test_accents_survive_an_ascii_terminal(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (labels := tmp_path / "labels.txt").write_text("\n".join(NAMES), "utf-8")
+    arguments = ["run", TFLITE, DIGIT_FILE, "--top", "10", "--labels", str(labels)]
+    assert "z\\xe9ro" in python(f"from edgetensor.cli import main; main({arguments})").stdout
 
 
 @needs("onnx")

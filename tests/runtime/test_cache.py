@@ -7,7 +7,7 @@ import pytest
 import edgetensor as et
 from edgetensor.runtime import cache
 from fakes import Fake
-from support import DIGIT, ONNX, TFLITE, needs, on, python_command
+from support import DIGIT, ONNX, TFLITE, needs, on, python, python_command
 
 
 @pytest.mark.parametrize("target", on("onnx", "openvino"))
@@ -25,6 +25,21 @@ def test_a_damaged_entry_is_rebuilt(target, damage):
 def test_an_unwritable_cache_only_costs_time(monkeypatch):
     monkeypatch.setenv("EDGETENSOR_CACHE", "/proc/nowhere")
     assert et.load(ONNX).run(DIGIT)[0].argmax() == 7
+
+
+def test_a_full_disk_keeps_the_old_entry_and_leaves_no_litter():
+    cache.write(cache.key("full"), b"old")
+    ran = python("""
+        import resource
+        from edgetensor.runtime import cache
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+        print(cache.write(cache.key("full"), bytes(100_000)))
+    """)
+    assert (ran.stdout, cache.read(cache.key("full")), len(os.listdir(cache.folder()))) == (
+        "False\n",
+        b"old",
+        1,
+    )
 
 
 def test_the_least_recently_used_entries_go_and_other_files_stay(monkeypatch):

@@ -6,7 +6,12 @@ import edgetensor as et
 from fakes import Fake
 from support import needs, python
 
-GOOD = "from fakes import Fake\nfrom edgetensor.delegate import hookimpl\n@hookimpl\ndef edgetensor_delegates():\n"
+GOOD = """
+from fakes import Fake
+from edgetensor.delegate import hookimpl
+@hookimpl
+def edgetensor_delegates():
+"""
 PLUGINS = {
     "raises": ("raise ImportError('no libvendor.so')", "no libvendor.so"),
     "exits": ("raise SystemExit(3)", "SystemExit"),
@@ -44,7 +49,8 @@ def test_a_broken_plugin_is_listed_with_its_reason_and_harms_nothing_else(tmp_pa
 @needs("tflite")
 def test_no_engine_is_imported_until_it_is_needed():
     ran = python("""
-        heavy = {"onnx", "onnxruntime", "onnxruntime_qnn", "openvino", "ai_edge_litert", "tflite_runtime", "cv2", "ml_dtypes", "rich"}
+        heavy = {"onnx", "onnxruntime", "onnxruntime_qnn", "openvino"}
+        heavy |= {"ai_edge_litert", "tflite_runtime", "cv2", "ml_dtypes", "rich"}
         et.devices()
         assert not heavy & set(sys.modules)
         et.load(TFLITE).run(DIGIT)

@@ -37,7 +37,8 @@ def test_any_delegate_answers_the_same_from_a_child(target):
 def test_the_parent_imports_no_engine():
     assert (
         python(
-            "et.load(TFLITE, isolate=True).run(DIGIT); print({'ai_edge_litert', 'tflite_runtime'} & set(sys.modules))"
+            "et.load(TFLITE, isolate=True).run(DIGIT); "
+            "print({'ai_edge_litert', 'tflite_runtime'} & set(sys.modules))"
         ).stdout
         == "set()\n"
     )

@@ -146,6 +146,15 @@ def test_several_inputs_scalars_and_an_echoed_input(target):
         model.run((x, 3))["z"]
 
 
+@pytest.mark.parametrize("target", on("onnx", "openvino"))
+def test_writing_to_an_output_reaches_neither_the_model_nor_another_output(target):
+    nodes, outputs = [("Add", "x w", "y"), ("Identity", "y", "z")], [floats("y"), floats("z"), floats("w")]
+    model = et.load(onnx(nodes, [floats("x")], outputs, {"w": ONES}), target)
+    y, z, w = model.run(ONES)
+    y[...], w[...] = 0, 0
+    assert (z.flat[0], [tensor.flat[0] for tensor in model.run(ONES)]) == (2, [2, 2, 1])
+
+
 @formats
 def test_shapes_pin_dynamic_dimensions(format):
     assert et.load(doubling(format)).run(np.zeros((0, 4)))[0].shape == (0, 4)
@@ -304,9 +313,11 @@ def test_memory_returns_after_large_inputs(target, isolate):
         import glob, os, re
         from models import doubling
         def resident():
-            children = [pid for path in glob.glob("/proc/self/task/*/children") for pid in open(path).read().split()]
-            return sum(int(re.search(r"VmRSS:\\s*(\\d+)", open(f"/proc/{{pid}}/status").read())[1]) for pid in ["self", *children]) / 1024
-        model = et.load(doubling({"tflite" if target == "tflite" else "onnx"!r}), {target!r}, isolate={isolate})
+            children = " ".join(open(path).read() for path in glob.glob("/proc/self/task/*/children")).split()
+            statuses = "".join(open(f"/proc/{{pid}}/status").read() for pid in ["self", *children])
+            return sum(map(int, re.findall(r"VmRSS:\\s*(\\d+)", statuses))) / 1024
+        format = "tflite" if {target!r} == "tflite" else "onnx"
+        model = et.load(doubling(format), {target!r}, isolate={isolate})
         model.run(np.ones((2, 4), "f"))
         before = resident()
         for rows in (4, 5, 6, 7):

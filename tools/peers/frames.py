@@ -49,7 +49,7 @@ def conversion(format, order):
 
 
 def usual_script(format, size, mean, std, order, planar, encoding):
-    """Convert, resize, go to float, normalize, quantize, transpose; steps that change nothing are left out."""
+    """Convert, resize, go to float, normalize, quantize, transpose; less any step that does nothing."""
     code = conversion(format, order)
     shifts, scales = np.any(mean), np.any(np.not_equal(std, 1))
 

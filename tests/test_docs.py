@@ -1,0 +1,84 @@
+"""The manual's examples run, and its tutorial builds into a package that works."""
+
+import re
+import shlex
+import subprocess
+import sys
+import sysconfig
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from edgetensor.cli import main
+from support import DIGIT, DIGIT_FILE, ONNX, ROOT, needs
+
+pytestmark = needs("tflite", "onnx", "openvino", "cv2", "matplotlib", "distributed")
+TUTORIAL = ROOT / "docs" / "writing-a-delegate.md"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def camera(tmp_path, monkeypatch):
+    """A video of the sample digit stands in for camera 0."""
+    import cv2
+
+    video = cv2.VideoWriter(str(tmp_path / "camera.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 30, (64, 64))
+    for _ in range(5):
+        video.write(np.uint8(DIGIT[0] * 255).repeat(8, 0).repeat(8, 1).repeat(3, 2))
+    video.release()
+    monkeypatch.setattr(
+        cv2, "VideoCapture", lambda _, real=cv2.VideoCapture: real(str(tmp_path / "camera.avi"))
+    )
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if p != TUTORIAL and blocks(p, "python")], ids=lambda page: page.name
+)
+def test_python_examples(page, camera, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
+    assert {"frames.md": "frame 4: 7", "README.md": "7 "}.get(page.name, "") in capsys.readouterr().out
+
+
+def test_benchmarking_commands(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edgetensor").symlink_to(ROOT / "edgetensor")
+    for line in blocks(ROOT / "docs" / "benchmarking.md", "sh")[0].splitlines():
+        result = CliRunner().invoke(main, shlex.split(line)[1:])
+        assert result.exit_code == 0, result.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_tutorial_installs_runs_and_passes_the_kit(tmp_path):
+    def run(*command):
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return ran.stdout
+
+    (package := tmp_path / "package").mkdir()
+    for block in blocks(TUTORIAL, "python|toml"):
+        (package / block.split()[1]).write_text(block)
+    run(sys.executable, "-m", "venv", "--without-pip", "env")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", ROOT, package)
+    run(sys.executable, "-m", "pip", "--python", "env", "install", "--no-deps", *tmp_path.glob("*.whl"))
+    # Other people's packages are borrowed, so that this needs no network.
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run("env/bin/python", "-c", "import edgetensor; print(edgetensor.__file__)").startswith(str(site))
+    assert re.search(r"evaluator:cpu +cpu +ready", run("env/bin/edgetensor", "devices"))
+    assert re.search(
+        r"evaluator:cpu; verified.* 7\n",
+        run("env/bin/edgetensor", "run", ONNX, DIGIT_FILE, "-t", "evaluator"),
+        re.DOTALL,
+    )
+    assert " passed" in run("env/bin/python", "-m", "pytest", "-q", "package/test_evaluator.py")
