@@ -41,6 +41,8 @@ class OpenVinoExecutable(Executable):
         return native
 
     def from_native(self, native: Any, info: TensorInfo) -> Tensor:
+        if info.quantizer and native.element_type.is_real():  # older versions dequantize some outputs
+            return Tensor.wrap(info.quantizer.quantize(native.data), info)
         if info.dtype.is_numpy:
             return Tensor.wrap(native.data.copy(), info)
         return Tensor.from_buffer(_bytes_of(native).copy(), info.with_shape(tuple(native.shape)))

@@ -16,14 +16,22 @@ from edgetensor.delegate import (
 )
 from edgetensor_tflite.accelerators import accelerator_devices
 
+# The oldest LiteRT that each is tested on. tflite-runtime has none of them.
+_FIRST_CARRIED_BY = {"bfloat16": (2, 0)}
+_FIRST_CARRIED_BY |= dict.fromkeys(("uint64", "int4", "uint4", "float8_e4m3fn", "float8_e5m2"), (2, 4))
+
 
 class TFLiteDelegate(Delegate):
     name = "tflite"
     contract = 1
     formats = reference_for = ("tflite",)
     packages = ("ai-edge-litert", "tflite-runtime")
-    dtypes = tuple(DTYPES.keys() - {"int48"})
     options = MappingProxyType({"kernels": ("xnnpack", "builtin", "reference"), "delegate_options": dict})
+
+    def __init__(self) -> None:
+        litert = tuple(map(int, (self.versions()["ai-edge-litert"] or "0.0").split(".")[:2]))
+        lacking = {name for name, version in _FIRST_CARRIED_BY.items() if litert < version}
+        self.dtypes = tuple(DTYPES.keys() - {"int48", *lacking})
 
     def devices(self) -> Iterator[Device]:
         problem = missing("tflite_runtime", "tflite-runtime") and missing("ai_edge_litert", "ai-edge-litert")

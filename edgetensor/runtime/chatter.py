@@ -5,9 +5,9 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
 
 from edgetensor.runtime.log import log
+from edgetensor.runtime.machine import memory_file
 
 _lock = threading.RLock()
 
@@ -18,7 +18,7 @@ def quiet(chatter: str, descriptor: int = 2) -> Iterator[None]:
 
     For loading only. Never put it around `execute`.
     """
-    with _lock, _scratch_file() as captured:
+    with _lock, memory_file() as captured:
         try:
             terminal = os.dup(descriptor)
         except OSError:  # a daemon may have closed it
@@ -38,14 +38,6 @@ def quiet(chatter: str, descriptor: int = 2) -> Iterator[None]:
                 else:
                     with suppress(OSError):
                         os.write(descriptor, line)
-
-
-def _scratch_file() -> IO[bytes]:
-    if hasattr(os, "memfd_create"):  # needs no writable disk
-        return open(os.memfd_create("edgetensor-chatter"), "a+b")
-    import tempfile
-
-    return tempfile.TemporaryFile("a+b")
 
 
 def _flush_c_streams() -> None:

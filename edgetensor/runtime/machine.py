@@ -4,6 +4,7 @@ import os
 import sys
 from contextlib import suppress
 from functools import cache
+from typing import IO
 
 
 def cores() -> int:
@@ -28,6 +29,15 @@ def identity() -> list[object]:
     fields = ("model name", "flags", "Features", "CPU implementer", "CPU part")
     architecture = os.uname().machine if hasattr(os, "uname") else ""
     return [sys.platform, architecture, cores(), *map(cpu_details().get, fields)]
+
+
+def memory_file() -> IO[bytes]:
+    """A file with no name, which needs no writable disk."""
+    if hasattr(os, "memfd_create"):  # conda's builds of Python lack it
+        return open(os.memfd_create("edgetensor"), "a+b")
+    import tempfile
+
+    return tempfile.TemporaryFile("a+b", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
 
 
 def return_free_memory() -> None:

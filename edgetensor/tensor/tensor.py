@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgetensor.errors import ExportError, InputError, OutOfRangeError
+from edgetensor.errors import EdgeTensorError, ExportError, InputError, OutOfRangeError
 from edgetensor.tensor import storage, views
 from edgetensor.tensor.arraylike import RealValued
 from edgetensor.tensor.casting import cast
@@ -63,7 +63,7 @@ class Tensor(RealValued):
         tensor._memory, tensor._store = None, array if array.flags.c_contiguous else array.copy()
         if array.dtype is not info.dtype.plain:
             if array.dtype != info.dtype.dtype:
-                raise InputError(f"{info} cannot hold an array of {array.dtype}")
+                raise EdgeTensorError(f"{info} cannot hold an array of {array.dtype}")
             if info.dtype.is_packed:
                 tensor._pack(array)
         return tensor

@@ -145,7 +145,8 @@ def test_flat_is_an_iterator_with_random_access():
 
 def test_dlpack_shares_memory_and_refuses_codes():
     array = np.arange(3.0)
-    assert np.shares_memory(np.from_dlpack(et.Tensor.from_dlpack(array)), array)
+    assert np.shares_memory(np.from_dlpack(et.Tensor(array)), array)
+    assert np.shares_memory(et.Tensor.from_dlpack(array).raw, array)
     with pytest.raises(BufferError, match=r"\.raw"):
         np.from_dlpack(halves())
 

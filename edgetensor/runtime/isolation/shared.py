@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgetensor.runtime.machine import memory_file
 from edgetensor.tensor.dtypes import Array
 from edgetensor.tensor.info import TensorInfo
 from edgetensor.tensor.storage import ALIGNMENT
@@ -20,7 +21,10 @@ class SharedTensors:
     """One side writes and the other reads. The memory grows and shrinks with what is written."""
 
     def __init__(self, descriptor: int | None = None) -> None:
-        self.descriptor = os.memfd_create("edgetensor") if descriptor is None else descriptor
+        if descriptor is None:
+            with memory_file() as file:
+                descriptor = os.dup(file.fileno())
+        self.descriptor = descriptor
         self._memory: Array = np.empty(0, np.uint8)
         self._shapes: list[tuple[int, ...]] | None = None
         self._views: list[Array] = []
