@@ -14,7 +14,7 @@ def figure(value: float | None, pattern: str = "") -> str:
 def _agreement(row: Row) -> str:
     if row.snr_db is None:
         return row.verification.partition(":")[0]
-    return "identical" if row.snr_db >= 200 else f"{row.snr_db:.0f} dB"
+    return "within rounding" if row.snr_db >= 200 else f"{row.snr_db:.0f} dB"
 
 
 _COLUMNS: dict[str, Callable[[Row], str]] = {

@@ -12,6 +12,14 @@ from edgetensor.errors import EdgeTensorError
 from edgetensor.version import __version__
 
 _COMMANDS = ["devices", "inspect", "run", "bench", "compare", "tune", "report"]
+# The library's advice is in Python's words.
+_FLAGS = {
+    "signature=": "--signature",
+    "shapes=": "--shape",
+    "mean and std": "--mean, --std",
+    "layout= as": "--layout",
+    "is ambiguous for a quantized": "--real-values",
+}
 
 
 class _Commands(click.Group):
@@ -25,7 +33,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except EdgeTensorError as error:
-            complain(error)
+            flags = [flag for spelling, flag in _FLAGS.items() if spelling in str(error)]
+            complain(f"{error}\n(on the command line: {', '.join(flags)})" if flags else error)
             ctx.exit(1)
 
 

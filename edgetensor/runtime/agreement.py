@@ -19,7 +19,7 @@ class Agreement(NamedTuple):
 
     name: str
     snr: float  # of all inputs together
-    median_snr: float
+    median_snr: float  # here an error of at most one quantization step counts as none
     max_error: float
     max_steps: float | None  # of the coarser encoding, where there is one
     top1: float | None  # the share of rows whose largest element is the same, for scores

@@ -83,7 +83,10 @@ def _judge(
     if decibels < GROSS_DB:
         return Verdict("rejected", f"{figures}, where {GROSS_DB:.0f} dB is the least accepted")
     return Verdict(
-        "verified", figures if decibels < float("inf") else f"the same answers on {len(inputs)} {kind}"
+        "verified",
+        figures
+        if decibels < float("inf")
+        else f"the same answers, to within rounding, on most of {len(inputs)} {kind}",
     )
 
 

@@ -28,10 +28,10 @@ def sample_case(format: str) -> Case:
     return Case(samples.path(f"digits.{format}"), [np.load(samples.path("digit.npy"))], [certain], 0.05)
 
 
-def built(format: str, kind: str, info: TensorInfo) -> bytes | None:
-    """A tiny model with `info` as its input; None where the format cannot express it."""
+def built(format: str, kind: str, info: TensorInfo) -> bytes:
+    """A tiny model with `info` as its input. `kind` names a function in the format's module of models."""
     builders: Any = importlib.import_module(f"edgetensor.testing.{format}_models")
-    return getattr(builders, kind)(info.replace(name="x")) if hasattr(builders, kind) else None
+    return bytes(getattr(builders, kind)(info.replace(name="x")))
 
 
 def telling_values(dtype: DType) -> Array:

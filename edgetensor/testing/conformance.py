@@ -29,6 +29,7 @@ sys.path[:] = sys.argv[1:]
 list(pickle.load(sys.stdin.buffer).devices())
 print(*sys.modules)
 """
+_EXACT = 1e-3  # as near as float16 gets
 _ENCODINGS = {
     "int8": ("int8", Quantization(0.5, -3)),
     "uint8": ("uint8", Quantization(0.25, 128)),
@@ -75,7 +76,8 @@ class DelegateConformance:
         for case in self._cases():
             _expect(
                 self._run(self._load(case.model), case.inputs),
-                case,
+                case.outputs,
+                case.tolerance,
                 "check to_native, execute and from_native",
             )
 
@@ -94,14 +96,15 @@ class DelegateConformance:
         for format in self._built_in_formats():
             for kind, expected in (("transposing", real.T), ("negating", -real.astype(np.float32))):
                 try:
-                    outputs = self._load(built(format, kind, info) or b"").run(values)
+                    outputs = self._load(built(format, kind, info)).run(values)
                 except (TargetError, ExecutionError) as refusal:  # an engine may lack one operator for a type
                     refusals.append(str(refusal))
                     continue
                 carried = True
                 _expect(
                     outputs,
-                    Case(b"", [], [expected]),
+                    [expected],
+                    _EXACT,
                     f"{dtype} is mistranslated; fix that, or leave it out of `dtypes`",
                 )
         assert carried == (dtype in self._delegate.dtypes), (
@@ -114,25 +117,25 @@ class DelegateConformance:
         codes = Tensor(telling_values(DTYPES[dtype]), quantization=quantization)
         for format in self._built_in_formats() if dtype in self._delegate.dtypes else ():
             try:
-                model = self._load(built(format, "negating", codes.info) or b"")
+                model = self._load(built(format, "negating", codes.info))
             except TargetError:
                 assert quantization.axis is not None, f"leave {dtype} out of `dtypes`, or accept its codes"
                 continue
             for given in (codes.raw, codes.numpy()):
                 fix = "to_native must hand over tensor.raw, the codes, with tensor.delta and tensor.offset"
-                _expect(model.run(given), Case(b"", [], [-codes.numpy()], 0.1), fix)
+                _expect(model.run(given), [-codes.numpy()], 0.1, fix)
 
     @pytest.mark.parametrize("form", ["strided", "column-major", "padded", "read-only", "big-endian"])
     def test_awkward_inputs(self, form: str) -> None:
         for case in self._cases():
             model = self._load(case.model)
-            # As the model's own type, so that no conversion hides the form from the delegate.
-            plain = [
-                Tensor(x).to(dtype=i.dtype, quantization=i.quantization)
-                for x, i in zip(case.inputs, model.inputs, strict=True)
-            ]
-            outputs = self._run(model, [_in_form(tensor, form) for tensor in plain])
-            _expect(outputs, case, f"to_native must accept {form} memory; copy it if the engine cannot")
+            outputs = self._run(model, [_in_form(tensor, form) for tensor in _encoded(case, model)])
+            _expect(
+                outputs,
+                case.outputs,
+                case.tolerance,
+                f"to_native must accept {form} memory; copy it if the engine cannot",
+            )
 
     def test_outputs_belong_to_the_caller(self) -> None:
         for case in self._cases():
@@ -148,10 +151,7 @@ class DelegateConformance:
     def test_inputs_are_never_written(self) -> None:
         for case in self._cases():
             model = self._load(case.model)
-            codes = [
-                Tensor(x).to(dtype=i.dtype, quantization=i.quantization).raw
-                for x, i in zip(case.inputs, model.inputs, strict=True)
-            ]
+            codes = [tensor.raw for tensor in _encoded(case, model)]
             given = [array.copy() for array in codes]
             self._run(model, given)
             self._run(model, [np.zeros_like(array) for array in codes])
@@ -161,35 +161,46 @@ class DelegateConformance:
 
     def test_dynamic_shapes(self) -> None:
         for format in self._built_in_formats():
-            model = self._load(built(format, "doubling", TensorInfo((None, 4), "float32")) or b"")
+            model = self._load(built(format, "doubling", TensorInfo((None, 4), "float32")))
             if self.static_shapes:
                 assert model.inputs[0].is_static, "a device with static shapes must show them in `inputs`"
                 continue
             assert not model.inputs[0].is_static, "keep dynamic dimensions, or set static_shapes = True"
             for rows in (1, 3, 3, 2):
                 x = np.arange(rows * 4, dtype=np.float32).reshape(rows, 4)
-                _expect(
-                    model.run(x), Case(b"", [], [2 * x]), "resize the engine when an input's shape changes"
-                )
+                _expect(model.run(x), [2 * x], _EXACT, "resize the engine when an input's shape changes")
 
     def test_reset(self) -> None:
         cases = list(self._cases())
         if "tflite" in self._delegate.formats:
             ones = np.ones((1, 4), np.float32)
-            cases.append(
-                Case(built("tflite", "remembering", TensorInfo((1, 4), "float32")) or b"", [ones], [ones])
-            )
+            cases.append(Case(built("tflite", "remembering", TensorInfo((1, 4), "float32")), [ones], [ones]))
         for case in cases:
             try:
                 model = self._load(case.model)
             except TargetError:
                 continue  # refusing state is honest; test_known_answers covers the other cases
-            _expect(self._run(model, case.inputs), case, "loading must leave no state behind")
+            _expect(
+                self._run(model, case.inputs),
+                case.outputs,
+                case.tolerance,
+                "loading must leave no state behind",
+            )
             second = self._run(model, case.inputs)
             if not model.stateful:
-                _expect(second, case, "a second call differs; set `stateful`, or keep nothing between calls")
+                _expect(
+                    second,
+                    case.outputs,
+                    case.tolerance,
+                    "a second call differs; set `stateful`, or keep nothing between calls",
+                )
             model.reset()
-            _expect(self._run(model, case.inputs), case, "reset() must clear all of the model's state")
+            _expect(
+                self._run(model, case.inputs),
+                case.outputs,
+                case.tolerance,
+                "reset() must clear all of the model's state",
+            )
 
     def test_close(self) -> None:
         for case in self._cases():
@@ -200,7 +211,12 @@ class DelegateConformance:
                 model.executable.close()
             except Exception as error:
                 pytest.fail(f"close() must succeed, also when called twice: {error!r}")
-            _expect(outputs, case, "outputs must outlive close(); copy them in from_native")
+            _expect(
+                outputs,
+                case.outputs,
+                case.tolerance,
+                "outputs must outlive close(); copy them in from_native",
+            )
             model.close()
             with pytest.raises(InputError):
                 self._run(model, case.inputs)
@@ -254,15 +270,19 @@ class DelegateConformance:
             pytest.fail(f"the delegate failed on valid input: {error}")
 
 
-def _expect(outputs: Outputs, case: Case, fix: str) -> None:
-    for actual, expected in zip(outputs, case.outputs, strict=True):
+def _expect(outputs: Outputs, answers: Sequence[Array], tolerance: float, fix: str) -> None:
+    for actual, expected in zip(outputs, answers, strict=True):
         assert actual.shape == np.shape(expected), (
             f"{fix}: {actual.info} should have shape {np.shape(expected)}"
         )
-        close = np.allclose(
-            np.asarray(actual, np.float64), expected, rtol=case.tolerance, atol=case.tolerance
-        )
+        close = np.allclose(np.asarray(actual, np.float64), expected, rtol=tolerance, atol=tolerance)
         assert close, f"{fix}: got {actual!r}, expected {expected}"
+
+
+def _encoded(case: Case, model: Model) -> list[Tensor]:
+    """The inputs in the model's own types, so that no conversion stands between them and the delegate."""
+    pairs = zip(case.inputs, model.inputs, strict=True)
+    return [Tensor(array).to(dtype=info.dtype, quantization=info.quantization) for array, info in pairs]
 
 
 def _in_form(tensor: Tensor, form: str) -> Tensor | Array:

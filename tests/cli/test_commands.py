@@ -177,7 +177,7 @@ def test_published_models_on_photos(cli):
         result = cli("run", corpus(name), *map(corpus, ("parrot.jpg", "cat_720p.jpg")), *labels)
         assert [best(line)["label"] for line in lines_of(result)] == ["macaw", "Egyptian cat"]
     assert (
-        "mean and std"
+        "--mean, --std"
         in cli("run", corpus("ultraface_rfb320_f32.onnx"), corpus("parrot.jpg"), status=1).stderr
     )
 
