@@ -80,7 +80,7 @@ def test_ultraface(target):
 
 @vision
 @pytest.mark.parametrize("target", [*ONNX_TARGETS, *on("snpe:emulator")])
-def test_yunet(target):
+def test_yunet(target, capfd):
     shapes = (1, 3, 320, 320) if target.startswith("snpe") else None
     model = et.load(corpus("yunet_dynamic_f32.onnx"), target, shapes=shapes)
     for size, best in [((320, 320), 0.937), ((640, 480), 0.925)][: 1 if shapes else 2]:
@@ -88,6 +88,7 @@ def test_yunet(target):
         assert np.sqrt(outputs["cls_32"] * outputs["obj_32"]).max() == pytest.approx(best, abs=0.01)
         with pytest.raises(et.InputError):
             model.run(np.zeros((1, 3, 300, 300), np.float32))
+    assert capfd.readouterr() == ("", "")
 
 
 @vision

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgetensor import InputError, ITensor, Tensor, TensorInfo
 from edgetensor.delegate import Array, Executable, Interface, OperatorTime, Request
-from edgetensor_onnx.sessions import engine
+from edgetensor_onnx.sessions import quiet_run
 
 _ONNX_TYPES = {"bfloat16": 16, "float8_e4m3fn": 17, "float8_e5m2": 19, "uint4": 21, "int4": 22}
 
@@ -31,13 +31,13 @@ class OnnxExecutable(Executable):
         self._profiling = request.profile
         # On the CPU there is no device to fail: a graph that breaks on a free shape was given a wrong one.
         self._blames_shapes = request.device.kind == "cpu" and not all(i.is_static for i in self.inputs)
-        self._next_run: Any = None
+        self._next_run = self._usual_run = quiet_run()  # the engine would make one for every call
 
     def from_native(self, native: Array, info: TensorInfo) -> Tensor:
         return Tensor.wrap(native.copy() if info.name in self._echoed else native, info)
 
     def execute(self, natives: list[Any]) -> list[Any]:
-        run_options, self._next_run = self._next_run, None
+        run_options, self._next_run = self._next_run, self._usual_run
         try:
             return self._infer(natives, run_options)
         except Exception as error:
@@ -53,7 +53,7 @@ class OnnxExecutable(Executable):
         return self._session._sess.run(self._output_names, feed, run_options)  # type: ignore[no-any-return]
 
     def trim(self) -> None:
-        self._next_run = engine().RunOptions()
+        self._next_run = quiet_run()
         self._next_run.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
 
     def profile(self) -> list[OperatorTime]:

@@ -81,6 +81,12 @@ def options_for(request: Request) -> Any:
     return options
 
 
+def quiet_run() -> Any:
+    options = engine().RunOptions()
+    options.log_severity_level = _SILENT
+    return options
+
+
 def create(
     model: bytes,
     options: Any,

@@ -56,7 +56,7 @@ def write(key: str, data: bytes) -> bool:
             stream.write(_checksum(key, data))
             stream.write(data)
     except (OSError, FileError) as error:
-        log.debug("not cached: %s", error)
+        log().debug("not cached: %s", error)
         return False
     return True
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,7 +35,8 @@ def quiet(chatter: str, descriptor: int = 2) -> Iterator[None]:
             captured.seek(0)
             for line in captured.readlines():
                 if re.match(chatter.encode(), line):
-                    log.debug("engine: %s", line.decode(errors="replace").rstrip())
+                    if "logging" in sys.modules:  # otherwise nobody can be listening
+                        log().debug("engine: %s", line.decode(errors="replace").rstrip())
                 else:
                     with suppress(OSError):
                         os.write(descriptor, line)

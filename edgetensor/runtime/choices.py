@@ -34,7 +34,7 @@ class Choices:
             except EdgeTensorError as error:
                 if isinstance(error, InputError) or (alone and isinstance(error, ExecutionError)):
                     raise
-                log.info("passing over %s: %s", self.label(request), error)
+                log().info("passing over %s: %s", self.label(request), error)
                 self.reasons[request] = str(error)
         lines = [f"{self.label(request)}: {self.reasons[request]}" for request in self._requests]
         raise TargetError(

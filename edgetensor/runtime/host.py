@@ -40,7 +40,7 @@ class Host:
             try:
                 self._load(plugin)
             except (Exception, SystemExit) as error:
-                log.warning("plugin %r from %s is broken: %r", plugin.name, plugin.distribution, error)
+                log().warning("plugin %r from %s is broken: %r", plugin.name, plugin.distribution, error)
                 self.broken.append(
                     _broken(plugin.name, f"the plugin from {plugin.distribution} is broken", error)
                 )

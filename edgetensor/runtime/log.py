@@ -1,6 +1,16 @@
-"""The library's logger."""
+"""The library's logger. Most runs log nothing, and importing `logging` is a tenth of our start-up."""
 
-import logging
+from functools import cache
+from typing import TYPE_CHECKING
 
-log = logging.getLogger("edgetensor")
-log.addHandler(logging.NullHandler())  # the library prints nothing unless the app sets up logging
+if TYPE_CHECKING:
+    import logging
+
+
+@cache
+def log() -> "logging.Logger":
+    import logging
+
+    logger = logging.getLogger("edgetensor")
+    logger.addHandler(logging.NullHandler())  # the library prints nothing unless the app sets up logging
+    return logger

@@ -66,7 +66,7 @@ class Recovery:
             started.executable.run(trial)
             started.executable.reset()
         except Exception as error:
-            log.debug("%s still fails: %s", request.device.target, error)
+            log().debug("%s still fails: %s", request.device.target, error)
             if started:
                 with suppress(Exception):
                     started.executable.close()

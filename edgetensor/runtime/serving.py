@@ -139,7 +139,7 @@ class Server:
     def _return_to_better_choice(self) -> None:
         ready = self._recovery.take()
         if ready and ready.request in self._choices.better_than(self.serving.request):
-            log.warning("%s is serving again", self._choices.label(ready.request))
+            log().warning("%s is serving again", self._choices.label(ready.request))
             self._replace(ready)
         elif ready:
             self._retire(ready)
@@ -156,7 +156,7 @@ class Server:
             self.lose_state(str(error))
         for request in self._choices.instead_of(failed):
             if (answer := self._answer_with(request, tensors)) is not None:
-                log.warning("%s failed, so %s takes over: %s", label(failed), label(request), error)
+                log().warning("%s failed, so %s takes over: %s", label(failed), label(request), error)
                 self._choices.reasons[failed], self._unusual = str(error), True
                 self._failed.add(failed)
                 self._recovery.note_failure()

@@ -32,9 +32,12 @@ class Table:
 
     def planar(self, picture: Array, reverse: bool) -> Array:
         """Channels first, where reversing their order is free."""
+        channels = cv2.split(picture)[:: -1 if reverse else 1]
+        if self._uniform:
+            return self.interleaved(np.concatenate(channels))
         planes = np.empty((3, *picture.shape[:2]), self._carrier)
-        for position, channel in enumerate(cv2.split(picture)[:: -1 if reverse else 1]):
-            self._lookups[position](channel, planes[position])
+        for lookup, channel, plane in zip(self._lookups, channels, planes, strict=True):
+            lookup(channel, plane)
         return planes.view(self._dtype)
 
 

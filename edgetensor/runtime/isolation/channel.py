@@ -4,6 +4,7 @@ import pickle
 import select
 import socket
 import time
+from functools import lru_cache
 from typing import Any
 
 _FIRST_READ = 400  # most messages fit, and Python allocates this much quickly
@@ -55,3 +56,12 @@ def _wait(ready: "select.poll", deadline: float | None) -> None:
 
 def encode(message: Any) -> bytes:
     return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+
+
+# A steady stream repeats one short call, and pickling a function means importing it, on both sides.
+encode_short = lru_cache(maxsize=8)(encode)
+_decode_short = lru_cache(maxsize=8)(pickle.loads)
+
+
+def decode(message: bytes) -> Any:
+    return _decode_short(message) if len(message) < 100 else pickle.loads(message)

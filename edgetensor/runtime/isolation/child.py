@@ -1,13 +1,12 @@
 """The worker process's loop."""
 
 import os
-import pickle
 import socket
 import sys
 from typing import Any
 
 from edgetensor.errors import EdgeTensorError, TargetError
-from edgetensor.runtime.isolation.channel import Channel, encode
+from edgetensor.runtime.isolation.channel import Channel, decode, encode
 
 
 def serve() -> None:
@@ -22,7 +21,7 @@ def serve() -> None:
 
 def _answer(message: bytes) -> tuple[Exception | None, Any]:
     try:
-        function, arguments = pickle.loads(message)
+        function, arguments = decode(message)
     except Exception as error:
         return unreachable(error), None
     del message

@@ -29,7 +29,8 @@ class IsolatedExecutable(Executable):
             self._restart()
         trim, self._trim = self._trim, False
         try:
-            manifest = self._worker.call(_run, self._inputs.write(tensors), trim, timeout=self.timeout)
+            news = (self._inputs.write(tensors), trim)
+            manifest = self._worker.call(_run, *(news if any(news) else ()), timeout=self.timeout)
             self._has_state = self.stateful
             return self._outputs.read(manifest, self.outputs, copy=True)
         except (EdgeTensorError, RuntimeError):
@@ -84,7 +85,7 @@ def _load(request: Request, inputs: int, outputs: int) -> tuple[Interface, Parti
     ), executable.partition
 
 
-def _run(manifest: Manifest | None, trim: bool) -> Manifest | None:
+def _run(manifest: Manifest | None = None, trim: bool = False) -> Manifest | None:
     executable, inputs, outputs = _served
     tensors = inputs.read(manifest, executable.inputs, copy=False)  # first, so that no manifest is missed
     if trim:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from edgetensor.errors import TargetError, WorkerCrashError, WorkerTimeoutError
-from edgetensor.runtime.isolation.channel import Channel, encode
+from edgetensor.runtime.isolation.channel import Channel, encode, encode_short
 from edgetensor.runtime.isolation.child import unreachable
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Worker:
     def call(self, function: Callable[..., T], *arguments: Any, timeout: float | None) -> T:
         """`function(*arguments)` in the child. After a crash, a timeout or Ctrl-C, the child is gone."""
         try:
-            message = encode((function, arguments))
+            message = encode((function, arguments)) if arguments else encode_short((function, ()))
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise unreachable(error) from error
         deadline = timeout and time.monotonic() + timeout
