@@ -21,7 +21,7 @@ svg { max-width: 100%; height: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: .3em .55em; border-bottom: 1px solid #e2e8f0; text-align: left }
 th { color: #475569; font-weight: 600; vertical-align: bottom }
-.figures td { white-space: nowrap }
+.figures td, .devices td:not(:last-child) { white-space: nowrap }
 .dot { display: inline-block; width: .75em; height: .75em; border-radius: 50%; margin-right: .45em }
 .problem { color: #b91c1c }
 </style>
@@ -52,7 +52,7 @@ def _devices(runs: Sequence[Results]) -> str:
         [_run_name(runs, n), *(text(run.device.get(key)) for key in _DEVICE_FIELDS)]
         for n, run in enumerate(runs)
     )
-    return _table(["device", *_DEVICE_FIELDS.values()], rows)
+    return _table(["device", *_DEVICE_FIELDS.values()], rows, "devices")
 
 
 def _model_section(runs: Sequence[Results], rows: Sequence[tuple[int, Row]]) -> Iterator[str]:
@@ -89,7 +89,7 @@ def _problem(text: str) -> str:
     return f'<p class="problem">{escape(text)}</p>'
 
 
-def _table(titles: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> str:
+def _table(titles: Iterable[str], rows: Iterable[Iterable[str]], style: str) -> str:
     """Cells are already HTML."""
     head = "".join(f"<th>{escape(title)}</th>" for title in titles)
     body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>\n" for row in rows)
