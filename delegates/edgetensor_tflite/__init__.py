@@ -17,7 +17,7 @@ from edgetensor.delegate import (
 from edgetensor_tflite.accelerators import accelerator_devices
 
 # The oldest LiteRT that each is tested on. tflite-runtime has none of them.
-_FIRST_CARRIED_BY = {"bfloat16": (2, 0)}
+_FIRST_CARRIED_BY = {"bfloat16": (2, 0), "uint16": (2, 0)}
 _FIRST_CARRIED_BY |= dict.fromkeys(("uint64", "int4", "uint4", "float8_e4m3fn", "float8_e5m2"), (2, 4))
 
 

@@ -77,6 +77,8 @@ def command(model: str, inputs: tuple[str, ...], targets: tuple[str, ...], **giv
     """
     if bool(inputs) == bool(given["input_list"]):
         raise click.UsageError("give INPUTS or --input-list, and not both")
+    if given["input_list"] and any(given[key] for key in ("labels", "output", "mean", "std")):
+        raise click.UsageError("--labels, --output, --mean and --std do not apply to --input-list")
     loading = {
         key: given[key]
         for key in ("threads", "timeout", "sha256", "verify", "signature", "shapes", "options")

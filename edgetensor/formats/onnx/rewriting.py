@@ -73,12 +73,13 @@ def _fused(name: str, wiring: Wiring) -> bool:
 
 def _make_weights_constant(model: onnx.ModelProto) -> None:
     """A weight that is also listed as an input could be overridden, so engines would not fold or pack it."""
+    if model.ir_version < 4:  # there every weight must be an input, and engines take it as constant
+        return
     graph = model.graph
     weights = {tensor.name for tensor in graph.initializer}
     for position in reversed(range(len(graph.input))):
         if graph.input[position].name in weights:
             del graph.input[position]
-            model.ir_version = max(model.ir_version, 4)  # before 4, every weight had to be an input
 
 
 def _pin(graph: onnx.GraphProto, inputs: Sequence[TensorInfo]) -> None:
