@@ -1,5 +1,6 @@
 """The tensor record: a safetensors container whose metadata holds descriptions and a checksum."""
 
+import io
 import json
 from collections.abc import Mapping
 from typing import Any, BinaryIO
@@ -30,6 +31,7 @@ _TYPE_NAMES = {code: name for name, code in _TYPE_CODES.items()}
 
 
 def write_record(stream: BinaryIO, tensors: Mapping[str, Tensor]) -> None:
+    _check_binary(stream, "write")
     if any(not isinstance(key, str) or key == _METADATA for key in tensors):
         raise InputError(f"tensors are saved under text names other than {_METADATA!r}, not {list(tensors)}")
     # Widest first keeps every tensor aligned, for readers that map the file.
@@ -52,11 +54,13 @@ def write_record(stream: BinaryIO, tensors: Mapping[str, Tensor]) -> None:
         _write_all(stream, memoryview(len(text).to_bytes(8, "little") + text))
         for payload in payloads:
             _write_all(stream, payload.data)
-        stream.flush()
+        if hasattr(stream, "flush"):
+            stream.flush()
 
 
 def read_record(stream: BinaryIO, source: str, size: int | None = None) -> dict[str, Tensor]:
     """The next record. Where the `size` of a file is known, the record must fill it exactly."""
+    _check_binary(stream, "read")
     with file_errors(f"read {source}"):
         length = int.from_bytes(_read(stream, 8, source).data, "little")
         if length > min(limits.HEADER_BYTES, limits.HEADER_BYTES if size is None else size - 8):
@@ -134,7 +138,7 @@ def _read(stream: BinaryIO, count: int, source: str, checksum: xxhash.xxh3_64 | 
     data = storage.allocate(count, zeroed=False)
     view, filled = data.data, 0
     while filled < count:
-        got = stream.readinto(view[filled : filled + _CHUNK])  # type: ignore[attr-defined]
+        got = _read_into(stream, view[filled : filled + _CHUNK])
         if not got:
             raise FileError(f"{source} is truncated: it ended after {filled:,} of {count:,} expected bytes")
         if checksum:
@@ -143,9 +147,26 @@ def _read(stream: BinaryIO, count: int, source: str, checksum: xxhash.xxh3_64 | 
     return data
 
 
+def _read_into(stream: Any, view: memoryview) -> int:
+    if hasattr(stream, "readinto"):
+        return int(stream.readinto(view) or 0)
+    data = stream.read(len(view))
+    view[: len(data)] = data
+    return len(data)
+
+
+def _check_binary(stream: object, method: str) -> None:
+    if isinstance(stream, io.TextIOBase) or not hasattr(stream, method):
+        raise InputError(
+            f"expected a binary stream, as from open(path, '{method[0]}b'), not {type(stream).__name__}"
+        )
+
+
 def _write_all(stream: BinaryIO, data: memoryview) -> None:
     while data:  # unbuffered pipes and sockets may take only a part
         written = stream.write(data)
+        if written is None and not isinstance(stream, io.RawIOBase):  # a plain writer takes it all
+            return
         if not written:
             raise OSError("the stream took no data")
         data = data[written:]

@@ -96,6 +96,8 @@ class TensorInfo:
         labels: Sequence[str] = (),
     ) -> None:
         lengths, element = _parse_shape((None,) if shape is None else shape), as_dtype(dtype)
+        if not isinstance(quantization, Quantization | None):
+            raise InputError(f"expected an et.Quantization(scale, zero_point), not {quantization!r}")
         if layout is not None:
             check_layout(layout, len(lengths))
         interleaved = pixel_format is not None and _pixel(pixel_format)[0] > 1

@@ -209,12 +209,13 @@ class Tensor(RealValued):
         memory.flags.writeable = False
         return self.from_buffer(memory, self._info)
 
-    def transpose(self, axes: Sequence[int] | None = None) -> Self:
-        order = range(self.ndim)[::-1] if axes is None else axes
+    def transpose(self, *axes: Any) -> Self:
+        """Takes its axes as NumPy does: together, one by one, or not at all."""
+        order = _spread(axes) or range(self.ndim)[::-1]
         return self.from_buffer(self.memory, views.transposed(self._info, order))
 
-    def reshape(self, shape: Sequence[int]) -> Self:
-        return self.from_buffer(self.memory, views.reshaped(self._info, shape))
+    def reshape(self, *shape: Any) -> Self:
+        return self.from_buffer(self.memory, views.reshaped(self._info, _spread(shape)))
 
     def region(self, start: Sequence[int], shape: Sequence[int]) -> Self:
         return self.from_buffer(self.memory, views.cropped(self._info, start, shape))
@@ -306,6 +307,11 @@ class Tensor(RealValued):
     def __repr__(self) -> str:
         values = np.array2string(self.numpy(), precision=5, threshold=24, edgeitems=2, separator=", ")
         return f"Tensor({self._info}{chr(10) if chr(10) in values else ' '}{values})"
+
+
+def _spread(arguments: Sequence[Any]) -> Sequence[int]:
+    together = len(arguments) == 1 and not isinstance(arguments[0], int | np.integer)
+    return arguments[0] or () if together else arguments
 
 
 _remembered = lru_cache(maxsize=256)(TensorInfo)

@@ -97,7 +97,7 @@ class Frame:
         """The pixels at full size, as "rgb", "bgr" or "grey"."""
         from edgetensor.vision.pixels import ORDERS, pixels
 
-        if order not in ORDERS:
+        if (order := pixel_format(order).name) not in ORDERS:
             raise InputError(f"order is one of {ORDERS}, not {order!r}")
         return pixels(self, self.size, order, antialias=False)
 

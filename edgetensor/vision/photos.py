@@ -17,8 +17,10 @@ _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "WEBP", "TIFF")
 
 def decode(photo: PathLike | bytes, at_least: tuple[int, int] | None) -> tuple[Array, str]:
     """The pixels, and the name of their format."""
-    name = "the photo" if isinstance(photo, bytes) else photo
-    data = photo if isinstance(photo, bytes) else read_bytes(photo, limits.MODEL_BYTES)
+    name = "the photo" if isinstance(photo, bytes | bytearray | memoryview) else photo
+    data = (
+        photo if isinstance(photo, bytes | bytearray | memoryview) else read_bytes(photo, limits.MODEL_BYTES)
+    )
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             limits.check(f"the number of pixels in {name}", image.width * image.height, limits.IMAGE_PIXELS)

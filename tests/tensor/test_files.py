@@ -5,6 +5,7 @@ import pickle
 import socket
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -103,6 +104,17 @@ def test_records_follow_one_another_through_a_socket():
         assert np.array_equal(et.Tensor.deserialize(source), large)
         assert et.Tensor.deserialize(source).info == SCORES.info
         writer.join()
+
+
+def test_a_stream_needs_only_read_or_write():
+    parts = []
+    SCORES.serialize(SimpleNamespace(write=lambda data: parts.append(bytes(data))))
+    source = io.BytesIO(b"".join(parts))
+    trickle = SimpleNamespace(read=lambda count: source.read(min(count, 3)))
+    assert et.Tensor.deserialize(trickle).tolist() == SCORES.tolist()
+    for wrong in (io.StringIO(), "scores.bin"):
+        with pytest.raises(et.InputError, match="binary stream"):
+            SCORES.serialize(wrong)
 
 
 def test_no_flipped_bit_goes_unnoticed():

@@ -72,6 +72,19 @@ def test_wrapping_and_views_copy_nothing(view):
     assert tensor.transpose().tolist() == array.T.tolist()
 
 
+def test_reshape_and_transpose_take_arguments_as_numpy_does():
+    tensor = halves()
+    assert (
+        tensor.reshape(-1).tolist()
+        == tensor.reshape(1, 4)[0].tolist()
+        == tensor.reshape([4]).tolist()
+        == [0, 0.5, 1, 2]
+    )
+    assert tensor.transpose(1, 0).tolist() == np.transpose(tensor).tolist() == [[0, 1], [0.5, 2]]
+    with pytest.raises(et.InputError, match="cannot reshape"):
+        tensor.reshape(3)
+
+
 def test_big_endian_arrays_keep_their_values():
     assert et.Tensor(np.array([1, 2], ">i4")).tobytes() == b"\1\0\0\0\2\0\0\0"
 
