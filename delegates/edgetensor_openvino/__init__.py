@@ -45,15 +45,10 @@ class OpenVinoDelegate(Delegate):
     def variants(self, device: Device, interface: Interface | None) -> Iterator[Variant]:
         from edgetensor_openvino.engine import core
 
-        quantized = {"QUANTIZE", "QuantizeLinear", "FakeQuantize"} & set(
-            interface.operators if interface else ()
-        )
-        modes = (
-            [{}, {"int8": "fast"}]
-            if quantized or (interface and any(i.quantization for i in interface.inputs))
-            else [{}]
-        )
-        yield from (Variant(mode, lossy=True) for mode in modes[1:])
+        modes: list[dict[str, str]] = [{}]
+        if interface and _is_quantized(interface):
+            modes.append({"int8": "fast"})
+            yield Variant(modes[1], lossy=True)
         capabilities = core().get_property(device.name.upper(), "OPTIMIZATION_CAPABILITIES")
         for precision, capability in (("bf16", "BF16"), ("f16", "FP16")):
             if capability in capabilities and device.name != "npu":
@@ -69,6 +64,11 @@ class OpenVinoDelegate(Delegate):
         yield Device("cpu", "cpu", "OpenVINO", problem)
         yield Device("gpu", "gpu", "Intel GPU", problem if "gpu" in present else "no Intel GPU with a driver")
         yield Device("npu", "npu", "Intel NPU", problem if "npu" in present else "no Intel NPU with a driver")
+
+
+def _is_quantized(interface: Interface) -> bool:
+    quantizes = {"QUANTIZE", "QuantizeLinear", "FakeQuantize"}.intersection(interface.operators)
+    return bool(quantizes) or any(info.quantization for info in interface.inputs)
 
 
 def _has_device(driver: str) -> bool:

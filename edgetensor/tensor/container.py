@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 from collections.abc import Mapping
 from typing import Any, BinaryIO
 
@@ -104,7 +105,6 @@ def _parse_header(text: bytes, source: str) -> tuple[dict[str, TensorInfo], list
         stored_order = sorted(entries, key=lambda key: entries[key]["data_offsets"])
         end = 0
         for key in stored_order:
-            # An empty tensor's other dimensions must stay within what NumPy can describe.
             limits.check("a tensor's size in bytes", _extent(infos[key]), limits.TENSOR_BYTES)
             if entries[key] != _entry(infos[key], end):
                 raise ValueError(f"the type, shape and offsets of {key!r} disagree")
@@ -115,11 +115,8 @@ def _parse_header(text: bytes, source: str) -> tuple[dict[str, TensorInfo], list
 
 
 def _extent(info: TensorInfo) -> int:
-    return (
-        info.total_bytes
-        if info.size
-        else info.replace(shape=[n or 1 for n in info.shape], quantization=None).nbytes
-    )
+    """The bytes to allocate. NumPy also limits an empty tensor's other dimensions, so those count too."""
+    return max(info.total_bytes, info.dtype.nbytes(math.prod(length or 1 for length in info.shape)))
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -72,10 +72,6 @@ class TFLiteBuilder:
         self._tensors.append(table)
         return len(self._tensors) - 1
 
-    def resource(self) -> int:
-        self._tensors.append({schema.Tensor.TYPE: np.int8(list(schema.TYPES.values()).index("resource"))})
-        return len(self._tensors) - 1
-
     def operator(
         self,
         name: str,

@@ -111,26 +111,23 @@ def _from_array(
     """The memory, size and stride of an array, which may be rows of pixels or just bytes."""
     if array.dtype != np.uint8:
         raise InputError(f"a frame's pixels are uint8, not {array.dtype}")
-    if array.ndim not in (2, 3) or stride is not None:
+    just_bytes = array.ndim not in (2, 3) or (array.ndim == 2 and len(array) == 1 and size is not None)
+    if just_bytes or stride is not None:
         return array, size, stride
-    channels = format.planes[0].channels
-    if (array.ndim == 3 or size is None) and array.shape[2:] not in (
-        (channels,),
-        () if channels < 3 else None,
-    ):
+    channels, rows, row_bytes = format.planes[0].channels, len(array), array[:1].size
+    if array.shape[2:] != (channels,) and (array.ndim == 3 or (channels > 2 and size is None)):
         raise InputError(
             f"an array of shape {array.shape} is not {format.name}, which has {channels} channels"
         )
-    rows, row_bytes = array.shape[0], array[:1].size
-    if format.rows_per_two == 3 and rows % 3 and size is None:
+    if format.rows_per_two == 3 and rows % 3:
         raise InputError(f"{format.name} has 3 rows for every 2 of the picture, so it cannot have {rows}")
     found = (row_bytes // channels, rows * 2 // format.rows_per_two)
     if size is not None and tuple(size) != found:
-        if array.ndim == 3 or tuple(size) == found[::-1]:
+        if array.ndim == 3 or size[1] != found[1]:
             raise InputError(
                 f"size is (width, height), and an array of shape {array.shape} is {found}, not {size}"
             )
-        return array, size, row_bytes if size[1] == found[1] else None
+        return array, size, row_bytes  # the rows are padded
     if array.flags.c_contiguous:
         return array, found, None
     if array[0].flags.c_contiguous and array.strides[0] >= row_bytes and format.name != "i420":

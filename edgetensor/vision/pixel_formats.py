@@ -1,6 +1,7 @@
 """How each pixel format lies in memory."""
 
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from edgetensor.errors import InputError
 from edgetensor.tensor.dtypes import Array
 
+_PAGE = 4096  # mapped memory comes in whole pages
 _Place = tuple[tuple[int, ...], int, tuple[int, ...]]  # shape, start, strides
 
 
@@ -35,7 +37,25 @@ class PixelFormat(NamedTuple):
                 f"the buffer is too short: {self.name} {width}x{height} with stride {places[0][2][0]} needs "
                 f"{needed:,} bytes, and it has {memory.size:,}"
             )
+        if stride is None and memory.size > needed:
+            self._refuse_unstated_padding(memory.size, needed, width, height)
         return [np.ndarray(shape, memory.dtype, memory, start, strides) for shape, start, strides in places]
+
+    def _refuse_unstated_padding(self, size: int, needed: int, width: int, height: int) -> None:
+        """A longer buffer is fine, unless it is exactly as long as aligned rows would make it."""
+        row_bytes = width * self.planes[0].channels
+        strides = {_rounded_up(row_bytes, 1 << power) for power in range(9)}
+        heights = {_rounded_up(height, unit) for unit in ((1, 16, 32) if self.rows_per_two == 3 else (1,))}
+        for stride, rows in product(sorted(strides), sorted(heights)):
+            if size == stride * rows * self.rows_per_two // 2 != _rounded_up(needed, _PAGE):
+                raise InputError(
+                    f"{size:,} bytes is {self.name} with {rows} rows of {stride} bytes, not {height} of "
+                    f"{row_bytes}. Give stride=, and for padded rows that height and then a crop"
+                )
+
+
+def _rounded_up(number: int, unit: int) -> int:
+    return -(-number // unit) * unit
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """Normalizing and quantizing in one step: a table of the 256 answers for each channel."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -45,14 +46,17 @@ def _lookup(column: Array) -> Callable[[Array, Array | None], Array]:
     """Applies one channel's table. A straight line is quicker to compute than to look up."""
     bits = column.view(_CARRIERS[column.itemsize])
     if column.itemsize == 1 and (np.diff(bits) == 1).all():
-        shift = bits[0]
-        return lambda pixels, out: (
-            np.add(pixels, shift, pixels if out is None else out) if shift or out is not None else pixels
-        )
+        return partial(_shifted, bits[0])
     if column.dtype == np.float32:
         gain, bias = (float(column[255]) - float(column[0])) / 255, float(column[0])
         return lambda pixels, out: cv2.addWeighted(pixels, gain, pixels, 0, bias, out, cv2.CV_32F)
     return lambda pixels, out: cv2.LUT(pixels, bits, out)
+
+
+def _shifted(shift: np.uint8, pixels: Array, out: Array | None) -> Array:
+    if out is None and not shift:
+        return pixels
+    return np.add(pixels, shift, pixels if out is None else out)
 
 
 def _codes(

@@ -110,7 +110,7 @@ def test_any_view_of_an_array_is_a_frame(view):
 
 
 def test_a_frame_sees_its_buffer_change():
-    memory = mmap.mmap(-1, 6)
+    memory = mmap.mmap(-1, 4096)
     frame = et.Frame(memory, "nv12", (2, 2), full_range=True)
     memory[0] = 9
     assert frame.numpy("grey")[0, 0] == 9
@@ -120,6 +120,9 @@ def test_a_frame_sees_its_buffer_change():
     ("arguments", "options", "cause"),
     [
         ((bytes(5), "nv12", (2, 2)), {}, "too short.*needs 6 bytes, and it has 5"),
+        ((bytes(704 * 480), "grey", (650, 480)), {}, "480 rows of 704 bytes"),
+        ((bytes(1920 * 1632), "nv12", (1920, 1080)), {}, "1088 rows"),
+        ((np.zeros((1632, 1920), np.uint8), "nv12", (1920, 1080)), {}, "1920, 1088"),
         ((bytes(99), "nv12", (3, 2)), {}, "even"),
         ((bytes(99), "yuyv", (3, 2)), {}, "even"),
         ((bytes(99), "rgb", (4, 2)), {"stride": 4}, "stride of 4"),
