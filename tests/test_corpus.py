@@ -178,6 +178,16 @@ def test_hexagon_calls_the_parrot_a_macaw_from_a_fresh_and_a_cached_graph(capfd)
     assert capfd.readouterr() == ("", "")
 
 
+@vision
+@needs("snpe:emulator")
+def test_hexagon_works_with_the_non_saturating_mode_for_its_cpu_nodes(monkeypatch):
+    monkeypatch.setattr("edgetensor_onnx.sessions.saturates", lambda engine, request: True)
+    model = et.load(corpus("mobilenet_v2_224_qdq_int8.onnx"), "snpe:emulator", verify=False)
+    assert on_photo(model, "parrot.jpg")[0].argmax() == 88 and model.placement.accelerated >= 0.95
+    mode = model.executable._graph._session.get_session_options()
+    assert mode.get_session_config_entry("session.x64quantprecision") == "1"
+
+
 @needs("snpe:emulator")
 def test_verification_rejects_that_mobilenet_without_the_uint8_rewrite(monkeypatch):
     monkeypatch.setattr("edgetensor.formats.onnx.rewriting.make_activations_unsigned", lambda model: None)

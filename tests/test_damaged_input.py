@@ -81,7 +81,9 @@ def test_model_reading(source, edits):
     readers = [lambda file: file.interface(), lambda file: file.graph(), lambda file: file.with_layers()]
     if source == ONNX:
         readers.append(
-            lambda file: prepare(file, file.interface().inputs, ["skip_round_trips", "unsigned_operands"])
+            lambda file: prepare(
+                file, file.interface().inputs, ["skip_round_trips", "unsigned_operands", "unshared_weights"]
+            )
         )
     for read in readers:
         with suppress(et.EdgeTensorError):

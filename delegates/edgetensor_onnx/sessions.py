@@ -51,11 +51,18 @@ def session_for(
     options, extras = options_for(request), list[Rewrite]()
     if provider == CPU and tuple(map(int, engine().__version__.split(".")[:2])) >= _HAS_UINT8_MIN:
         extras.append("skip_round_trips")  # accelerators look for the float form
-    exact = request.options.get("int8") != "fast"
-    if exact and uses_int8_kernels(request.interface) and saturates(engine(), request):
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        extras.append("unsigned_operands")
+    if avoid_saturation(request, options):
+        extras += ["unsigned_operands", "unshared_weights"]
     return create(_prepared(request, inputs, extras), options, provider, settings)
+
+
+def avoid_saturation(request: Request, options: Any) -> bool:
+    """Turn on the non-saturating mode if this CPU needs it. The model's weights must then be unshared."""
+    exact = request.options.get("int8") != "fast"
+    needed = exact and uses_int8_kernels(request.interface) and saturates(engine(), request)
+    if needed:
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return needed
 
 
 def _prepared(request: Request, inputs: Sequence[TensorInfo], extras: Sequence[Rewrite]) -> bytes:

@@ -17,16 +17,18 @@ _CHATTER = r".*LIBNATIVE|\s*$"
 
 def hexagon_session(request: Request, interface: Interface) -> tuple[Any, Partition | None]:
     """The partition is stored with the compiled graph, since a reloaded one counts as a single node."""
+    options, rewrites = sessions.options_for(request), list(_WORKAROUNDS)
+    if sessions.avoid_saturation(request, options):  # for the nodes left to the CPU
+        rewrites.append("unshared_weights")  # not "unsigned_operands", whose conversions Hexagon gets wrong
     with quiet(_CHATTER, descriptor=1), quiet(_CHATTER):
-        header, _, context = request.cached("hexagon", lambda: _compile(request, interface)).partition(b"\n")
+        compiled = request.cached(f"hexagon {rewrites}", lambda: _compile(request, interface, rewrites))
+        header, _, context = compiled.partition(b"\n")
         accelerated, on_cpu = json.loads(header)
-        return _session(context, sessions.options_for(request), request), Partition(
-            accelerated, tuple(on_cpu)
-        )
+        return _session(context, options, request), Partition(accelerated, tuple(on_cpu))
 
 
-def _compile(request: Request, interface: Interface) -> bytes:
-    model = prepare(request.file, interface.inputs, _WORKAROUNDS)
+def _compile(request: Request, interface: Interface, rewrites: list[Rewrite]) -> bytes:
+    model = prepare(request.file, interface.inputs, rewrites)
     options = sessions.options_for(request)
     options.enable_profiling = False
     with tempfile.TemporaryDirectory() as folder:

@@ -45,13 +45,15 @@ class Choices:
         request, executable, verification, isolated = serving
         split = executable.partition if request.device.kind != "cpu" else None
         share = split.accelerated / (split.accelerated + len(split.on_cpu)) if split else None
+        # Another thread may ask in mid-failover, before the reason is recorded.
+        skipped = [better for better in self.better_than(request) if better in self.reasons]
         return Placement(
             target=request.device.target,
             emulated=request.device.emulated,
             accelerated=0.0 if request.device.kind == "cpu" else share,
             on_cpu=split.on_cpu if split else (),
             verification=verification,
-            skipped={self.label(better): self.reasons[better] for better in self.better_than(request)},
+            skipped={self.label(better): self.reasons[better] for better in skipped},
             model=request.file.name,
             threads=request.threads,
             options=dict(request.options),

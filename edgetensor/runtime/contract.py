@@ -105,6 +105,8 @@ class Executable(ABC):
         for tensor in tensors:
             natives.append(self.to_native(tensor))
         results = self.execute(natives)
+        if len(results) != len(self.outputs):
+            raise RuntimeError(f"execute returned {len(results)} outputs, not {len(self.outputs)}")
         outputs: list[Tensor] = []
         for info in self.outputs:
             outputs.append(self.from_native(results[len(outputs)], info))

@@ -42,7 +42,9 @@ def rewritten(nodes, outputs=(), extras=()):
     model = build(nodes, [floats("x", (4, 4))], [floats("y", None), *outputs], CONSTANTS)
     prepared = prepare(open_model(model), [], extras)
     assert run_plainly(prepared) == run_plainly(model)
-    assert run_plainly(prepare(open_model(model), [], [*extras, "unsigned_operands"])) == run_plainly(model)
+    assert run_plainly(
+        prepare(open_model(model), [], [*extras, "unsigned_operands", "unshared_weights"])
+    ) == run_plainly(model)
     return onnx.ModelProto.FromString(prepared).graph
 
 

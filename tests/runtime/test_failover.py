@@ -68,6 +68,14 @@ def test_nothing_outside_the_list_is_used(switch):
     assert serving(model) == "fake:npu"
 
 
+def test_an_extra_output_is_an_error(monkeypatch):
+    model = et.load(TFLITE)
+    execute = model.executable.execute
+    monkeypatch.setattr(model.executable, "execute", lambda natives: execute(natives) * 2)
+    with pytest.raises(et.ExecutionError, match="2 outputs, not 1"):
+        model.run(DIGIT)
+
+
 def test_bad_input_triggers_nothing(switch, caplog):
     model = et.load(TFLITE, ["fake", "tflite"])
     with pytest.raises(et.InputError):

@@ -9,7 +9,11 @@ from edgetensor.formats.graph import Graph
 from edgetensor.tensor.info import TensorInfo
 
 Rewrite = Literal[
-    "skip_round_trips", "unsigned_operands", "squares_as_products", "byte_casts_as_dequantizing"
+    "skip_round_trips",
+    "unsigned_operands",
+    "unshared_weights",
+    "squares_as_products",
+    "byte_casts_as_dequantizing",
 ]
 _LOCATION_KEY = b"\n\x08location"  # as protobuf spells it in a tensor whose data is external
 

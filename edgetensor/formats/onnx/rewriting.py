@@ -10,12 +10,13 @@ from edgetensor.formats.onnx.protos import Wiring, captured, operator, parse
 from edgetensor.formats.onnx.reading import with_inferred_shapes
 from edgetensor.formats.onnx.respelling import byte_casts_as_dequantizing, squares_as_products
 from edgetensor.formats.onnx.unsigned_activations import make_activations_unsigned
-from edgetensor.formats.onnx.unsigned_operands import make_operands_unsigned
+from edgetensor.formats.onnx.unsigned_operands import make_operands_unsigned, unshare_weights
 from edgetensor.tensor.info import TensorInfo
 
 _EXTRAS = {
     "skip_round_trips": skip_round_trips,
     "unsigned_operands": make_operands_unsigned,
+    "unshared_weights": unshare_weights,
     "squares_as_products": squares_as_products,
     "byte_casts_as_dequantizing": byte_casts_as_dequantizing,
 }

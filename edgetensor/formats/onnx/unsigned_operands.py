@@ -26,7 +26,6 @@ _SLOTS = {
 
 def make_operands_unsigned(model: onnx.ModelProto) -> None:
     _Shifter(model).shift_all()
-    _unshare_weights(model.graph)
 
 
 class _Shifter:
@@ -97,7 +96,8 @@ class _Shifter:
         return name
 
 
-def _unshare_weights(graph: onnx.GraphProto) -> None:
+def unshare_weights(model: onnx.ModelProto) -> None:
+    graph = model.graph
     wiring, names = Wiring(graph), fresh_names(graph)
     for name, tensor in wiring.constants.items():
         for node, slot in wiring.readers[name][1:] if tensor.data_type == _INT8 else ():
