@@ -2,10 +2,16 @@
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from edgetensor.formats.onnx.encodings import encoding_at
-from edgetensor.formats.onnx.protos import Wiring, fresh_names, input_at, operator, opset
+from edgetensor.formats.onnx.protos import (
+    Wiring,
+    add_constant,
+    fresh_names,
+    input_at,
+    operator,
+    opset,
+)
 from edgetensor.tensor.dtypes import Array
 from edgetensor.tensor.quantization import Quantization
 from edgetensor.tensor.tensor import Tensor, quantize
@@ -25,8 +31,7 @@ def skip_round_trips(model: onnx.ModelProto) -> None:
         before, after, code = found
         if len(wiring.readers[before.output[0]]) == 1 and before.output[0] not in outputs:
             dropped.add(before.output[0])
-        constant = next(names)
-        graph.initializer.append(numpy_helper.from_array(code, constant))
+        constant = add_constant(graph, code, next(names))
         inputs = [*node.input, ""][: max(len(node.input), _CONSTANT_SLOTS[node.op_type] + 1)]
         inputs[0], inputs[_CONSTANT_SLOTS[node.op_type]] = before.input[0], constant
         node.input[:] = inputs

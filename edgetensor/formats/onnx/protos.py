@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import numpy_helper
@@ -83,6 +84,16 @@ def fresh_names(graph: onnx.GraphProto) -> Iterator[str]:
     taken = {item.name for g in graphs for item in (*g.input, *g.initializer)}
     taken |= {name for g in graphs for node in g.node for name in node.output}
     return (name for number in range(1 << 31) if (name := f"edgetensor_{number}") not in taken)
+
+
+def add_constant(graph: onnx.GraphProto, value: Array, name: str) -> str:
+    graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    return name
+
+
+def as_unsigned(codes: Array) -> Array:
+    """int8 codes or zero points as the uint8 ones that mean the same."""
+    return (codes.astype(np.int16) + 128).astype(np.uint8)
 
 
 def opset(model: onnx.ModelProto) -> int:

@@ -58,6 +58,12 @@ def with_inferred_shapes(model: onnx.ModelProto) -> onnx.ModelProto:
         raise ValueError(str(error)) from error
 
 
+def tensors_of_type(model: onnx.ModelProto, element: int) -> set[str]:
+    """The activations of that type, as far as inference can tell."""
+    values = (*model.graph.input, *model.graph.output, *with_inferred_shapes(model).graph.value_info)
+    return {value.name for value in values if value.type.tensor_type.elem_type == element}
+
+
 def _nodes(graph: onnx.GraphProto, wiring: Wiring) -> list[Node]:
     outer = {*wiring.producers, *wiring.constants, *(value.name for value in graph.input)}
     return [

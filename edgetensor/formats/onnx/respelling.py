@@ -2,10 +2,9 @@
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
-from edgetensor.formats.onnx.protos import Wiring, attribute, fresh_names, operator, opset
-from edgetensor.formats.onnx.reading import with_inferred_shapes
+from edgetensor.formats.onnx.protos import Wiring, add_constant, attribute, fresh_names, operator, opset
+from edgetensor.formats.onnx.reading import tensors_of_type
 
 
 def squares_as_products(model: onnx.ModelProto) -> None:
@@ -25,11 +24,9 @@ def byte_casts_as_dequantizing(model: onnx.ModelProto) -> None:
     ]
     if not casts or opset(model) < 10:
         return
-    values = (*graph.input, *with_inferred_shapes(model).graph.value_info)
-    unsigned = {value.name for value in values if value.type.tensor_type.elem_type == onnx.TensorProto.UINT8}
+    unsigned = tensors_of_type(model, onnx.TensorProto.UINT8)
     for node in (node for node in casts if node.input[0] in unsigned):
         node.op_type = "DequantizeLinear"
         del node.attribute[:]
         for constant in (np.ones((), np.float32), np.zeros((), np.uint8)):
-            node.input.append(next(names))
-            graph.initializer.append(numpy_helper.from_array(constant, node.input[-1]))
+            node.input.append(add_constant(graph, constant, next(names)))

@@ -2,11 +2,12 @@
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from edgetensor.formats.onnx.protos import (
     MEASURERS,
     Wiring,
+    add_constant,
+    as_unsigned,
     fresh_names,
     input_at,
     moved_outputs,
@@ -34,7 +35,7 @@ def make_activations_unsigned(model: onnx.ModelProto) -> None:
             continue
         for end, zero_point in [(end, _zero_point(end, wiring)) for end in ends]:
             assert zero_point is not None
-            _set_zero_point(graph, end, (zero_point.astype(np.int16) + 128).astype(np.uint8), next(names))
+            end.input[2:] = [add_constant(graph, as_unsigned(zero_point), next(names))]
             for entry in end.attribute:
                 if entry.name == "output_dtype" and entry.i == _INT8:
                     entry.i = _UINT8
@@ -100,9 +101,3 @@ def _zero_point(node: onnx.NodeProto, wiring: Wiring) -> Array | None:
     if not name:
         return np.zeros(value.shape, np.int8)
     return value if value.dtype == np.int8 else None
-
-
-def _set_zero_point(graph: onnx.GraphProto, node: onnx.NodeProto, value: Array, name: str) -> None:
-    graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-    del node.input[2:]
-    node.input.append(name)

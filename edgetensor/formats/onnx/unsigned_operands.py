@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from edgetensor.formats.onnx.protos import Wiring, fresh_names, input_at, operator
-from edgetensor.formats.onnx.reading import with_inferred_shapes
+from edgetensor.formats.onnx.protos import Wiring, add_constant, as_unsigned, fresh_names, input_at, operator
+from edgetensor.formats.onnx.reading import tensors_of_type
 from edgetensor.tensor.dtypes import Array
 
 _INT8 = onnx.TensorProto.INT8
@@ -34,8 +34,7 @@ class _Shifter:
     def __init__(self, model: onnx.ModelProto) -> None:
         self._graph = graph = model.graph
         self._wiring, self._names = Wiring(graph), fresh_names(graph)
-        values = (*graph.input, *graph.output, *with_inferred_shapes(model).graph.value_info)
-        self._signed = {value.name for value in values if value.type.tensor_type.elem_type == _INT8}
+        self._signed = tensors_of_type(model, _INT8)
         self._signed |= {name for name, tensor in self._wiring.constants.items() if tensor.data_type == _INT8}
         self._nodes: list[onnx.NodeProto] = []
 
@@ -47,9 +46,10 @@ class _Shifter:
             # A dequantized weight may never meet an integer kernel; if it does, the mode converts it.
             slots = operands if node.op_type != "DequantizeLinear" or node.input[0] in varying else {}
             shifted = [slot for slot, zero_slot in slots.items() if self._shift(node, slot, zero_slot)]
-            self._nodes.append(node)
             if 0 in shifted and output_zero and input_at(node, output_zero) in self._signed:
-                self._shift_output(node, output_zero)
+                self._append_with_shifted_output(node, output_zero)
+            else:
+                self._nodes.append(node)
             if varying.intersection(original.input):
                 varying.update(original.output)
         del self._graph.node[:]
@@ -69,8 +69,7 @@ class _Shifter:
         node.input[slot], node.input[zero_slot] = self._unsigned(node.input[slot]), self._unsigned(zero)
         return True
 
-    def _shift_output(self, node: onnx.NodeProto, zero_slot: int) -> None:
-        self._nodes.pop()
+    def _append_with_shifted_output(self, node: onnx.NodeProto, zero_slot: int) -> None:
         node.input[zero_slot] = self._unsigned(node.input[zero_slot])
         signed, node.output[0] = node.output[0], next(self._names)
         self._nodes.append(node)
@@ -78,7 +77,7 @@ class _Shifter:
 
     def _unsigned(self, name: str) -> str:
         if (value := self._wiring.value(name)) is not None:
-            return self._constant((value.astype(np.int16) + 128).astype(np.uint8))
+            return self._constant(as_unsigned(value))
         return self._requantize(name, np.array(0, np.int8), np.array(128, np.uint8), next(self._names))
 
     def _requantize(self, source: str, old_zero: Array, new_zero: Array, target: str) -> str:
@@ -92,8 +91,7 @@ class _Shifter:
         return target
 
     def _constant(self, value: Array) -> str:
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(value), name := next(self._names)))
-        return name
+        return add_constant(self._graph, value, next(self._names))
 
 
 def unshare_weights(model: onnx.ModelProto) -> None:
